@@ -1,0 +1,16 @@
+const PAGE_ITEMS = 100;
+
+/** Up to `limit` items, fetched a page at a time as they are consumed. */
+export async function* paged<Item>(
+  limit: number | undefined,
+  fetchPage: (limit: number, cursor: string | null) => Promise<{ items: Item[]; next: string | null }>,
+): AsyncGenerator<Item> {
+  let remaining = limit ?? Number.POSITIVE_INFINITY;
+  let cursor: string | null = null;
+  do {
+    const { items, next } = await fetchPage(Math.min(remaining, PAGE_ITEMS), cursor);
+    yield* items;
+    remaining -= items.length;
+    cursor = next;
+  } while (cursor !== null && remaining > 0);
+}

@@ -1,0 +1,2 @@
+import { JsonPlusSerializer } from "@langchain/langgraph-checkpoint";
+export class QuickSerializer extends JsonPlusSerializer {}
