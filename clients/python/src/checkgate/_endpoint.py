@@ -1,0 +1,72 @@
+"""Where a gateway is, how to speak to it, and how long to keep trying."""
+
+import random
+import re
+import ssl
+import time
+from urllib.parse import quote, urlsplit
+
+from .errors import CheckgateError, UnavailableError
+
+_FIRST_PAUSE = 0.025
+_LONGEST_PAUSE = 1.0
+
+
+class Endpoint:
+    def __init__(self, url: str, namespace: str, token: str | None, timeout: float, retry_seconds: float) -> None:
+        parts = urlsplit(url.strip())
+        if parts.scheme not in ("http", "https") or not parts.hostname:
+            raise ValueError("the gateway's URL must start with http:// or https://, as in http://127.0.0.1:7411")
+        if parts.username is not None or parts.query or parts.fragment:
+            raise ValueError("the gateway's URL takes no user, query or fragment; pass a token as token=")
+        if not timeout > 0:
+            raise ValueError("timeout must be more than 0 seconds")
+        # A token read from a file ends in a line break.
+        token = token.strip() if token else None
+        if token and not re.fullmatch(r"[ -~]+", token):
+            raise ValueError("the token must be one line of printable ASCII")
+
+        self.tls = ssl.create_default_context() if parts.scheme == "https" else None
+        self.host = parts.hostname
+        self.port = parts.port or (443 if self.tls else 80)
+        self.authority = parts.netloc.encode("idna").decode()
+        self.origin = f"{parts.scheme}://{self.authority}"
+        self.path = f"{quote(parts.path.rstrip('/'), safe='/%')}/v1/namespaces/{path_segment(namespace)}"
+        self.headers = {"authorization": f"Bearer {token}"} if token else {}
+        self.timeout = timeout
+        self.retry_seconds = retry_seconds
+
+    def unreachable(self, cause: BaseException) -> CheckgateError:
+        if isinstance(cause, ssl.SSLCertVerificationError):
+            return CheckgateError("untrusted_certificate", f"cannot trust {self.origin}: {cause.verify_message}")
+        reason = str(cause) or type(cause).__name__
+        return UnavailableError("unavailable", f"no answer from the gateway at {self.origin}: {reason}")
+
+
+class Retries:
+    """The pauses between the attempts of one call, from its first failure on."""
+
+    def __init__(self, endpoint: Endpoint) -> None:
+        self._deadline = time.monotonic() + endpoint.retry_seconds
+        self._pause = 0.0
+
+    def pause_after(self, error: UnavailableError) -> float:
+        """How long to wait before the next attempt. Raises `error` once the time is up."""
+        # The first retry is always made, and at once: the usual cause is a connection that was closed while idle.
+        if not self._pause:
+            self._pause = _FIRST_PAUSE
+            return 0.0
+        left = self._deadline - time.monotonic()
+        if left <= 0:
+            raise error
+        pause, self._pause = self._pause, min(2 * self._pause, _LONGEST_PAUSE)
+        return min(left, pause * _jitter.uniform(0.5, 1.0))
+
+
+# Drawing from the global generator would disturb an application that seeds it.
+_jitter = random.SystemRandom()
+
+
+def path_segment(text: str) -> str:
+    # Dots are escaped too, or `..` would be read as a step up.
+    return quote(text, safe="").replace(".", "%2E")
