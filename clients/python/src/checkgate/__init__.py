@@ -1,5 +1,7 @@
 """A LangGraph checkpoint saver for the Checkgate gateway."""
 
+from ._search import ThreadSummary
+from ._state import ThreadState
 from .errors import (
     AccessError,
     CheckgateError,
@@ -25,5 +27,7 @@ __all__ = [
     "PolicyRejectedError",
     "ThreadDeletedError",
     "ThreadExistsError",
+    "ThreadState",
+    "ThreadSummary",
     "UnavailableError",
 ]

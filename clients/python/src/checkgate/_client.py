@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import time
 import weakref
 from collections.abc import AsyncGenerator
 from typing import Any
@@ -10,8 +9,8 @@ from typing import Any
 from . import _wire
 from ._batcher import Batcher
 from ._blocking import BlockingSender
-from ._endpoint import Endpoint, Retries
-from .errors import UnavailableError
+from ._endpoint import Endpoint
+from ._retries import aretrying, retrying
 
 
 class Client:
@@ -21,28 +20,12 @@ class Client:
         _clients.add(self)
 
     def call(self, operation: _wire.Operation) -> Any:
-        packed = _wire.pack(operation)
-        retries = None
-        while True:
-            try:
-                return self._blocking.send(packed)
-            except UnavailableError as error:
-                retries = retries or Retries(self.endpoint)
-                pause = retries.pause_after(error)
-            time.sleep(pause)
+        return retrying(self.endpoint, self._blocking.send, _wire.pack(operation))
 
     async def acall(self, operation: _wire.Operation) -> Any:
-        packed = _wire.pack(operation)
         loop = asyncio.get_running_loop()
         batcher, _ = self._batchers.get(loop) or await self._join(loop)
-        retries = None
-        while True:
-            try:
-                return await batcher.submit(packed)
-            except UnavailableError as error:
-                retries = retries or Retries(self.endpoint)
-                pause = retries.pause_after(error)
-            await asyncio.sleep(pause)
+        return await aretrying(self.endpoint, batcher.submit, _wire.pack(operation))
 
     async def _join(self, loop: asyncio.AbstractEventLoop) -> tuple[Batcher, AsyncGenerator[None, None]]:
         for other in list(self._batchers):

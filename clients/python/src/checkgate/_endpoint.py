@@ -1,15 +1,10 @@
 """Where a gateway is, how to speak to it, and how long to keep trying."""
 
-import random
 import re
 import ssl
-import time
 from urllib.parse import quote, urlsplit
 
 from .errors import CheckgateError, UnavailableError
-
-_FIRST_PAUSE = 0.025
-_LONGEST_PAUSE = 1.0
 
 
 class Endpoint:
@@ -41,30 +36,6 @@ class Endpoint:
             return CheckgateError("untrusted_certificate", f"cannot trust {self.origin}: {cause.verify_message}")
         reason = str(cause) or type(cause).__name__
         return UnavailableError("unavailable", f"no answer from the gateway at {self.origin}: {reason}")
-
-
-class Retries:
-    """The pauses between the attempts of one call, from its first failure on."""
-
-    def __init__(self, endpoint: Endpoint) -> None:
-        self._deadline = time.monotonic() + endpoint.retry_seconds
-        self._pause = 0.0
-
-    def pause_after(self, error: UnavailableError) -> float:
-        """How long to wait before the next attempt. Raises `error` once the time is up."""
-        # The first retry is always made, and at once: the usual cause is a connection that was closed while idle.
-        if not self._pause:
-            self._pause = _FIRST_PAUSE
-            return 0.0
-        left = self._deadline - time.monotonic()
-        if left <= 0:
-            raise error
-        pause, self._pause = self._pause, min(2 * self._pause, _LONGEST_PAUSE)
-        return min(left, pause * _jitter.uniform(0.5, 1.0))
-
-
-# Drawing from the global generator would disturb an application that seeds it.
-_jitter = random.SystemRandom()
 
 
 def path_segment(text: str) -> str:

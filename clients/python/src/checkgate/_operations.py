@@ -18,7 +18,6 @@ from ._blobs import dump_body, dump_readable
 from ._wire import Operation
 from .errors import InvalidRequestError
 
-_PAGE_ITEMS = 100
 _TRANSCRIPT_TYPES = (_TranscriptWrite, _TranscriptRef)
 
 
@@ -119,37 +118,18 @@ def put_writes(
     return {"put_writes": fields}
 
 
-class Pages:
-    """The requests of one `list`. `next` is None once the limit or the end is reached."""
-
-    def __init__(
-        self,
-        config: RunnableConfig | None,
-        filter: Mapping[str, Any] | None,
-        before: RunnableConfig | None,
-        limit: int | None,
-    ) -> None:
-        self._query: dict[str, Any] = {}
-        if config is not None:
-            self._query = _address(config)
-            self._query["ns"] = config["configurable"].get("checkpoint_ns")
-        if before and (before_id := before["configurable"].get("checkpoint_id")):
-            self._query["before"] = str(before_id)
-        if filter:
-            self._query["filter"] = dump_readable(filter)
-        self._left = limit
-        self.next = self._request(None)
-
-    def take(self, page: dict[str, Any]) -> list[dict[str, Any]]:
-        items: list[dict[str, Any]] = page["items"]
-        if self._left is not None:
-            self._left -= len(items)
-        self.next = None if page["next"] is None else self._request(page["next"])
-        return items
-
-    def _request(self, cursor: str | None) -> Operation | None:
-        size = _PAGE_ITEMS if self._left is None else min(self._left, _PAGE_ITEMS)
-        return {"list": {**self._query, "limit": size, "cursor": cursor}} if size > 0 else None
+def list_query(
+    config: RunnableConfig | None, filter: Mapping[str, Any] | None, before: RunnableConfig | None
+) -> dict[str, Any]:
+    query: dict[str, Any] = {}
+    if config is not None:
+        query = _address(config)
+        query["ns"] = config["configurable"].get("checkpoint_ns")
+    if before and (before_id := before["configurable"].get("checkpoint_id")):
+        query["before"] = str(before_id)
+    if filter:
+        query["filter"] = dump_readable(filter)
+    return query
 
 
 def delta_history(config: RunnableConfig, channels: Sequence[str]) -> Operation:

@@ -1,7 +1,8 @@
 """The LangGraph saver. It serializes and sends; every storage rule lives in the gateway."""
 
 import asyncio
-from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
+from collections.abc import AsyncGenerator, AsyncIterator, Generator, Iterator, Mapping, Sequence
+from datetime import datetime
 from typing import Any
 
 from langchain_core.runnables import RunnableConfig
@@ -16,9 +17,12 @@ from langgraph.checkpoint.base import (
 from langgraph.checkpoint.serde.base import SerializerProtocol
 from langgraph.checkpoint.serde.types import _Transcript, _TranscriptRef
 
-from . import _answers, _forks, _operations
+from . import _answers, _follow, _forks, _operations, _search
 from ._client import Client
 from ._endpoint import Endpoint
+from ._paging import Pages
+from ._search import Status, ThreadSummary
+from ._state import ThreadState
 from ._versions import Version, next_version
 from ._wire import Operation
 from .errors import CheckgateError
@@ -70,9 +74,9 @@ class CheckgateSaver(BaseCheckpointSaver[Any]):
         before: RunnableConfig | None = None,
         limit: int | None = None,
     ) -> Iterator[CheckpointTuple]:
-        pages = _operations.Pages(config, filter, before, limit)
+        pages = Pages(_operations.list_query(config, filter, before), limit)
         while pages.next:
-            for stored in pages.take(self._client.call(pages.next)):
+            for stored in pages.take(self._client.call({"list": pages.next})):
                 yield _answers.checkpoint_tuple(self.serde, stored)
 
     async def alist(
@@ -83,9 +87,9 @@ class CheckgateSaver(BaseCheckpointSaver[Any]):
         before: RunnableConfig | None = None,
         limit: int | None = None,
     ) -> AsyncIterator[CheckpointTuple]:
-        pages = _operations.Pages(config, filter, before, limit)
+        pages = Pages(_operations.list_query(config, filter, before), limit)
         while pages.next:
-            for stored in pages.take(await self._client.acall(pages.next)):
+            for stored in pages.take(await self._client.acall({"list": pages.next})):
                 yield _answers.checkpoint_tuple(self.serde, stored)
 
     def put(
@@ -175,6 +179,36 @@ class CheckgateSaver(BaseCheckpointSaver[Any]):
 
     def get_next_version(self, current: Version | None, channel: None) -> Version:
         return next_version(current)
+
+    def search_threads(
+        self,
+        *,
+        status: Status | None = None,
+        metadata: Mapping[str, Any] | None = None,
+        changed_since: datetime | None = None,
+        limit: int | None = None,
+    ) -> Iterator[ThreadSummary]:
+        """The namespace's threads, last changed first. The latest checkpoint's metadata must contain `metadata`."""
+        return _search.search(self._client.endpoint, _search.pages_of(status, metadata, changed_since, limit))
+
+    def asearch_threads(
+        self,
+        *,
+        status: Status | None = None,
+        metadata: Mapping[str, Any] | None = None,
+        changed_since: datetime | None = None,
+        limit: int | None = None,
+    ) -> AsyncIterator[ThreadSummary]:
+        """`search_threads`, for `async for`."""
+        return _search.asearch(self._client.endpoint, _search.pages_of(status, metadata, changed_since, limit))
+
+    def follow(self, thread_id: str, *, checkpoint_ns: str = "") -> Generator[ThreadState, None, None]:
+        """Yields the thread's state now and after each change, through restarts of the gateway, until it is closed."""
+        return _follow.follow(self._client.endpoint, _operations.thread_name(thread_id), checkpoint_ns)
+
+    def afollow(self, thread_id: str, *, checkpoint_ns: str = "") -> AsyncGenerator[ThreadState, None]:
+        """`follow`, for `async for`."""
+        return _follow.afollow(self._client.endpoint, _operations.thread_name(thread_id), checkpoint_ns)
 
     def _found(self, get: Operation, stored: dict[str, Any] | None) -> CheckpointTuple | None:
         if stored is None:
