@@ -63,7 +63,8 @@ mod tests {
     #[test]
     fn small_numbers_are_raised_but_never_arm_deletion() {
         for number in ["0", "-1", "-1e300", "0.5"] {
-            let least = Decision { batch_size: 1, flush: Duration::ZERO, ttl: Duration::from_secs(1), ..Decision::default() };
+            let least =
+                Decision { batch_size: 1, flush: Duration::ZERO, ttl: Duration::from_secs(1), ..Decision::default() };
             assert_eq!(sweep_with_every_number(number), least);
         }
     }
@@ -88,7 +89,9 @@ mod tests {
     #[test]
     fn anything_but_a_decision_fails() {
         let nulls = b"[null,null,null,null,null,null,null,null]";
-        for json in [&b""[..], nulls, b"{} x", br#"{"consistancy":1}"#, br#"{"flush_ms":"1"}"#, b"{\"reject\":\"\xff\"}"] {
+        for json in
+            [&b""[..], nulls, b"{} x", br#"{"consistancy":1}"#, br#"{"flush_ms":"1"}"#, b"{\"reject\":\"\xff\"}"]
+        {
             assert_eq!(read(json, Op::Writes).unwrap_err().cause, Cause::Answer);
         }
     }

@@ -46,7 +46,8 @@ impl Document {
         let settings = settings.unwrap_or(&self.active.settings).clone();
         if self.active.digest.as_deref() != Some(digest) {
             self.versions.retain(|version| version.digest != digest);
-            let version = Version { digest: digest.into(), installed_at: now.into(), bytes, settings: settings.clone() };
+            let version =
+                Version { digest: digest.into(), installed_at: now.into(), bytes, settings: settings.clone() };
             self.versions.insert(0, version);
             // The module being replaced must stay, however old it is, or this change could not be rolled back.
             if self.versions.len() > limits::VERSIONS {
@@ -92,7 +93,8 @@ impl Document {
     }
 
     fn activate(&mut self, choice: Choice) -> Choice {
-        if let Some(version) = self.versions.iter_mut().find(|version| Some(&version.digest) == choice.digest.as_ref()) {
+        if let Some(version) = self.versions.iter_mut().find(|version| Some(&version.digest) == choice.digest.as_ref())
+        {
             version.settings = choice.settings.clone();
         }
         std::mem::replace(&mut self.active, choice)

@@ -7,13 +7,7 @@ use checkgate_sync::{
     api::policy::{Decision, Load, Op, Question},
 };
 
-use crate::{
-    answer,
-    budget::Budget,
-    failure::Failure,
-    sandbox::Program,
-    settings::Settings,
-};
+use crate::{answer, budget::Budget, failure::Failure, sandbox::Program, settings::Settings};
 
 /// The longest `source` that a policy is shown. It comes from metadata, which may be far larger than a policy's memory.
 const SOURCE_BYTES: usize = 256;

@@ -62,7 +62,10 @@ pub(crate) fn prepare(wasm: &[u8]) -> Result<Prepared> {
             Payload::CustomSection(_) => continue,
             _ => {}
         }
-        ensure!(cost <= limits::COMPILE_COST, "it would take too long to compile; shrink it or split its largest functions");
+        ensure!(
+            cost <= limits::COMPILE_COST,
+            "it would take too long to compile; shrink it or split its largest functions"
+        );
         // The range of a code section is announced before its bytes are known to be there.
         if let Some((id, range)) = payload.as_section() {
             let Some(data) = wasm.get(range) else { bail!("it is cut short") };
@@ -123,13 +126,24 @@ fn function_cost(body: &FunctionBody<'_>, resettable: &mut bool) -> Result<u64> 
     for operator in body.get_operators_reader()? {
         instructions += 1;
         blocks += match operator? {
-            TableSet { .. } | TableGrow { .. } | TableFill { .. } | TableCopy { .. } | TableInit { .. }
-            | MemoryInit { .. } | ElemDrop { .. } | DataDrop { .. } => {
+            TableSet { .. }
+            | TableGrow { .. }
+            | TableFill { .. }
+            | TableCopy { .. }
+            | TableInit { .. }
+            | MemoryInit { .. }
+            | ElemDrop { .. }
+            | DataDrop { .. } => {
                 *resettable = false;
                 8
             }
-            Loop { .. } | CallIndirect { .. } | ReturnCallIndirect { .. } | TableGet { .. } | MemoryCopy { .. }
-            | MemoryFill { .. } | MemoryGrow { .. } => 4,
+            Loop { .. }
+            | CallIndirect { .. }
+            | ReturnCallIndirect { .. }
+            | TableGet { .. }
+            | MemoryCopy { .. }
+            | MemoryFill { .. }
+            | MemoryGrow { .. } => 4,
             Block { .. } | If { .. } | Else | BrIf { .. } | Call { .. } => 1,
             BrTable { targets } => u64::from(targets.len()) + 1,
             _ => 0,

@@ -10,8 +10,8 @@ use checkgate_sync::{Code, Result};
 use parking_lot::Mutex;
 use sha2::{Digest, Sha256};
 use wasmtime::{
-    Caller, Config, Engine, Extern, Global, InstancePre, Linker, Memory, Module, ResourceLimiter, Store, Trap, TypedFunc,
-    Val, WasmFeatures, bail, error::Context,
+    Caller, Config, Engine, Extern, Global, InstancePre, Linker, Memory, Module, ResourceLimiter, Store, Trap,
+    TypedFunc, Val, WasmFeatures, bail, error::Context,
 };
 
 use crate::{
@@ -135,7 +135,8 @@ impl Program {
         let instance = self.linked.instantiate(&mut store)?;
         let memory = instance.get_memory(&mut store, "memory").context("it does not export `memory`")?;
         let alloc = instance.get_typed_func(&mut store, "alloc").context("it needs `alloc(i32) -> i32`")?;
-        let decide = instance.get_typed_func(&mut store, "decide_v1").context("it needs `decide_v1(i32, i32) -> i64`")?;
+        let decide =
+            instance.get_typed_func(&mut store, "decide_v1").context("it needs `decide_v1(i32, i32) -> i64`")?;
 
         let mut globals = Vec::new();
         if self.resettable && memory.data_size(&store) <= RESET_BYTES {

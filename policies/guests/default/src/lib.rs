@@ -38,7 +38,8 @@ mod tests {
             retention_seconds: 4.try_into().ok(),
             keep_last: 5.try_into().ok(),
         };
-        let situation = Situation { interrupt: true, durable_up: true, settings: settings.clone(), ..Default::default() };
+        let situation =
+            Situation { interrupt: true, durable_up: true, settings: settings.clone(), ..Default::default() };
         assert_eq!(decide(situation), settings);
     }
 }
