@@ -1,6 +1,6 @@
 import { setImmediate } from "node:timers";
 import { type Connection, MAX_REQUESTS } from "./connection.js";
-import { CheckgateError, UnavailableError } from "./errors.js";
+import { failure } from "./failures.js";
 import {
   type Answers,
   encodeBatch,
@@ -53,11 +53,11 @@ export class Batcher {
   private async send(calls: Call[]): Promise<void> {
     const unanswered = new Map(calls.entries());
     const frames = new FrameReader();
-    const settle = ([position, answer, failure]: Outcome): void => {
+    const settle = ([position, answer, failed]: Outcome): void => {
       const call = unanswered.get(position);
       unanswered.delete(position);
-      if (!failure) call?.resolve(answer);
-      else call?.reject(new (failure.retry ? UnavailableError : CheckgateError)(failure.code, failure.detail));
+      if (!failed) call?.resolve(answer);
+      else call?.reject(failure(failed.code, failed.detail, failed.retry));
     };
 
     this.requests += 1;
@@ -66,7 +66,7 @@ export class Batcher {
       await this.connection.exchange("/batch", "application/msgpack", body, (chunk) => {
         frames.push(chunk).forEach(settle);
       });
-      if (unanswered.size > 0) throw new UnavailableError("unreachable", "the gateway's answer ended early");
+      if (unanswered.size > 0) throw failure("unavailable", "the gateway's answer ended early", true);
     } catch (error) {
       for (const call of unanswered.values()) call.reject(error);
     }

@@ -8,7 +8,7 @@ import {
   type SerializerProtocol,
   TASKS,
 } from "@langchain/langgraph-checkpoint";
-import { CheckgateError } from "./errors.js";
+import { invalid } from "./failures.js";
 import { QuickSerializer } from "./serializer.js";
 import type { Blob, StoredCheckpoint, Write } from "./wire.js";
 
@@ -57,7 +57,7 @@ export function loadWrites(serde: SerializerProtocol, writes: Write[]): Promise<
 export async function loadTuple(serde: SerializerProtocol, stored: StoredCheckpoint): Promise<CheckpointTuple> {
   const { thread, ns, id, parent, v, ts, versions } = stored;
   if (stored.metadata[0] === "msgpack") {
-    throw new CheckgateError("unexpected_response", `Python wrote the thread "${thread}"; a thread keeps one language`);
+    throw invalid(`Python wrote the thread "${thread}"; a thread keeps one language`);
   }
   const values: Record<string, unknown> = {};
   for (const [channel, value] of Object.entries(stored.values)) values[channel] = await load(serde, value);

@@ -2,7 +2,8 @@ import http from "node:http";
 import https from "node:https";
 import { setTimeout as sleep } from "node:timers/promises";
 import { namespaceUrl } from "./address.js";
-import { CheckgateError, httpError, UnavailableError } from "./errors.js";
+import { CheckgateError, UnavailableError } from "./errors.js";
+import { failure, refusal } from "./failures.js";
 
 export interface ConnectionOptions {
   /** The gateway, such as `http://127.0.0.1:7411`. */
@@ -13,7 +14,7 @@ export interface ConnectionOptions {
   token?: string;
   /** How long a call is retried after it first finds the gateway or a store away. 30,000 by default. */
   retryMs?: number;
-  /** How long a connection may stay silent before the attempt counts as failed. 30,000 by default. */
+  /** How long a connection may stay silent before the attempt counts as failed. 20,000 by default. */
   timeoutMs?: number;
 }
 
@@ -44,7 +45,7 @@ export class Connection {
   /** Spreads the retries of many processes, while those of one still fall together and share a batch. */
   private readonly jitter = 0.5 + Math.random() / 2;
 
-  constructor({ url, namespace = "default", token, retryMs = 30_000, timeoutMs = 30_000 }: ConnectionOptions) {
+  constructor({ url, namespace = "default", token, retryMs = 30_000, timeoutMs = 20_000 }: ConnectionOptions) {
     this.root = namespaceUrl(url, namespace);
     this.client = this.root.startsWith("https:") ? https : http;
     this.agent = new this.client.Agent({ keepAlive: true, maxSockets: MAX_REQUESTS, timeout: timeoutMs });
@@ -98,7 +99,7 @@ export class Connection {
           try {
             receive(chunk);
           } catch (cause) {
-            fail(new CheckgateError("unexpected_response", "the gateway's answer does not decode", { cause }));
+            fail(failure("unexpected_response", "the gateway's answer does not decode", false, { cause }));
           }
         });
       });
@@ -107,8 +108,8 @@ export class Connection {
   }
 
   private unreachable(cause: NodeJS.ErrnoException): CheckgateError {
-    const Kind = PASSING_FAULTS.has(cause.code ?? "") ? UnavailableError : CheckgateError;
-    return new Kind("unreachable", `${this.root}: ${cause.message || cause.code}`, { cause });
+    const detail = `cannot reach ${this.root}: ${cause.message || cause.code}`;
+    return failure("unavailable", detail, PASSING_FAULTS.has(cause.code ?? ""), { cause });
   }
 }
 
@@ -116,7 +117,7 @@ const MAX_REFUSAL_CHARACTERS = 64 * 1024;
 
 function readRefusal(response: http.IncomingMessage, fail: (error: CheckgateError) => void): void {
   let body = "";
-  const finish = (): void => fail(httpError(response.statusCode ?? 0, body));
+  const finish = (): void => fail(refusal(response.statusCode ?? 0, body));
   response.setEncoding("utf8").on("end", finish);
   response.on("data", (text: string) => {
     body += text;

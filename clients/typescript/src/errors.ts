@@ -1,59 +1,30 @@
-/** The gateway's stable error codes, and two of the client's own. */
-export type ErrorCode =
-  | "invalid_request"
-  | "too_large"
-  | "unauthorized"
-  | "forbidden"
-  | "not_found"
-  | "thread_deleted"
-  | "thread_exists"
-  | "thread_incomplete"
-  | "checkpoint_exists"
-  | "parent_missing"
-  | "whole_state_needed"
-  | "guard_violation"
-  | "guard_conflict"
-  | "policy_rejected"
-  | "unavailable"
-  | "backlog_full"
-  | "overloaded"
-  | "internal"
-  /** No connection, or one that broke or fell silent. */
-  | "unreachable"
-  /** The answer did not come from a gateway, or holds data that JavaScript cannot read. */
-  | "unexpected_response"
-  | (string & {});
-
+/** The base of all errors. `code` is the gateway's stable error code. */
 export class CheckgateError extends Error {
-  override name = "CheckgateError";
-
   constructor(
-    readonly code: ErrorCode,
-    detail: string,
+    readonly code: string,
+    readonly detail: string,
     options?: ErrorOptions,
   ) {
-    super(`${code}: ${detail}`, options);
+    super(`${detail} (${code})`, options);
+    this.name = new.target.name;
   }
 }
 
-/** The gateway or one of its stores stayed away through every retry. A write may have happened; repeating it is safe. */
-export class UnavailableError extends CheckgateError {
-  override name = "UnavailableError";
-}
-
-/** The error for an HTTP answer that is not a success: a gateway's problem document, or a proxy's page. */
-export function httpError(status: number, body: string): CheckgateError {
-  const Kind = [502, 503, 504].includes(status) ? UnavailableError : CheckgateError;
-  const { code, detail } = parseProblem(body);
-  if (typeof code === "string") return new Kind(code, String(detail));
-  const excerpt = JSON.stringify(body.slice(0, 200));
-  return new Kind("unexpected_response", `HTTP ${status} from something other than a Checkgate gateway: ${excerpt}`);
-}
-
-function parseProblem(body: string): { code?: unknown; detail?: unknown } {
-  try {
-    return JSON.parse(body) ?? {};
-  } catch {
-    return {};
-  }
-}
+/** The call is malformed or past a limit. Nothing was stored. */
+export class InvalidRequestError extends CheckgateError {}
+/** The token is missing, expired or does not allow this. */
+export class AccessError extends CheckgateError {}
+/** The namespace's state guard refused a checkpoint. */
+export class GuardError extends CheckgateError {}
+/** The checkpoint drops or empties a required channel, or breaks the schema. */
+export class GuardViolationError extends GuardError {}
+/** Under `linear`, another run continued the same checkpoint first. */
+export class GuardConflictError extends GuardError {}
+/** The namespace's policy refused the write. */
+export class PolicyRejectedError extends CheckgateError {}
+/** The thread was deleted while this run was using it. */
+export class ThreadDeletedError extends CheckgateError {}
+/** The target of a copy already has checkpoints. */
+export class ThreadExistsError extends CheckgateError {}
+/** The gateway or a store stayed away through every retry. A write may have happened; repeating it is safe. */
+export class UnavailableError extends CheckgateError {}

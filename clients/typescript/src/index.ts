@@ -1,3 +1,3 @@
-export { CheckgateError, type ErrorCode, UnavailableError } from "./errors.js";
+export * from "./errors.js";
 export { CheckgateSaver, type CheckgateSaverOptions, type PruneOptions } from "./saver.js";
 export type { ThreadSearch, ThreadSummary } from "./threads.js";

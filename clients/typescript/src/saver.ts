@@ -15,6 +15,8 @@ import { Batcher } from "./batcher.js";
 import { configOf, dumpChannels, dumpUnchanged, jsonBlob, load, loadTuple, loadWrites, readable } from "./codec.js";
 import { Connection, type ConnectionOptions } from "./connection.js";
 import { CheckgateError } from "./errors.js";
+import { invalid } from "./failures.js";
+import { isDeliberateFork, noteRead } from "./forks.js";
 import { paged } from "./paged.js";
 import { searchThreads, type ThreadSearch, type ThreadSummary } from "./threads.js";
 import type { Blob, Requests } from "./wire.js";
@@ -35,8 +37,6 @@ export interface PruneOptions {
 export class CheckgateSaver extends BaseCheckpointSaver {
   private readonly connection: Connection;
   private readonly batcher: Batcher;
-  /** The `metadata.parents` objects of checkpoints that were asked for by id; see `isFork`. */
-  private readonly addressed = new WeakSet<object>();
 
   constructor(options: CheckgateSaverOptions) {
     super(options.serde ?? readable);
@@ -46,11 +46,10 @@ export class CheckgateSaver extends BaseCheckpointSaver {
 
   async getTuple(config: RunnableConfig): Promise<CheckpointTuple | undefined> {
     if (config.configurable?.thread_id == null) return undefined;
-    const place = placeOf(config);
-    const stored = await this.batcher.call("get", place);
+    const stored = await this.batcher.call("get", placeOf(config));
     if (!stored) return undefined;
     const tuple = await loadTuple(this.serde, stored);
-    if (place.id && tuple.metadata?.parents instanceof Object) this.addressed.add(tuple.metadata.parents);
+    noteRead(config, tuple);
     return tuple;
   }
 
@@ -88,7 +87,7 @@ export class CheckgateSaver extends BaseCheckpointSaver {
       versions: new Map(Object.entries(versions)),
       values,
       whole: false,
-      fork: this.isFork(config, metadata),
+      fork: isDeliberateFork(config, metadata),
     };
     try {
       await this.batcher.call("put", put);
@@ -103,7 +102,7 @@ export class CheckgateSaver extends BaseCheckpointSaver {
 
   async putWrites(config: RunnableConfig, writes: PendingWrite[], taskId: string, taskPath = ""): Promise<void> {
     const place = placeOf(config);
-    if (!place.id) throw new CheckgateError("invalid_request", "putWrites needs configurable.checkpoint_id");
+    if (!place.id) throw invalid("putWrites needs configurable.checkpoint_id");
     const dumped = await Promise.all(
       writes.map(async ([channel, value]): Promise<[string, Blob]> => [channel, await this.serde.dumpsTyped(value)]),
     );
@@ -143,9 +142,9 @@ export class CheckgateSaver extends BaseCheckpointSaver {
 
   /** Removes old checkpoints, but none that a delta channel is rebuilt from. */
   async prune(threadIds: readonly string[], { strategy = "keep_latest", keep = 1 }: PruneOptions = {}): Promise<void> {
-    if (!Array.isArray(threadIds)) throw new CheckgateError("invalid_request", "prune takes an array of thread ids");
+    if (!Array.isArray(threadIds)) throw invalid("prune takes an array of thread ids");
     if (strategy !== "keep_latest" && strategy !== "delete") {
-      throw new CheckgateError("invalid_request", `the strategy is "keep_latest" or "delete", not "${strategy}"`);
+      throw invalid(`the strategy is "keep_latest" or "delete", not "${strategy}"`);
     }
     await Promise.all(
       threadIds
@@ -160,16 +159,6 @@ export class CheckgateSaver extends BaseCheckpointSaver {
   searchThreads(search: ThreadSearch = {}): AsyncGenerator<ThreadSummary> {
     return searchThreads(this.connection, search);
   }
-
-  /**
-   * Whether the caller named the parent, and did not just get the latest. LangGraph does not say, but leaves a trace:
-   * a run copies the `checkpoint_id` it was started with to `config.metadata`, and `updateState` hands back the very
-   * `parents` object of the tuple that it read.
-   */
-  private isFork(config: RunnableConfig, metadata: CheckpointMetadata): boolean {
-    const parent = getCheckpointId(config);
-    return config.metadata?.checkpoint_id === parent || this.addressed.has(metadata.parents);
-  }
 }
 
 function placeOf(config: RunnableConfig): Requests["get"] {
@@ -181,10 +170,7 @@ function threadId(given: unknown): string {
   const id = String(given);
   // Either would make two ids one thread: "[object Object]", or a lone surrogate encoded as U+FFFD.
   if (given == null || id === "[object Object]" || !id.isWellFormed()) {
-    throw new CheckgateError(
-      "invalid_request",
-      'thread_id must be well-formed text or a number, as in { configurable: { thread_id: "chat-1" } }',
-    );
+    throw invalid('thread_id must be well-formed text or a number, as in { configurable: { thread_id: "chat-1" } }');
   }
   return id;
 }

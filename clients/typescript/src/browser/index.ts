@@ -1,11 +1,12 @@
 /** Follows a thread from a browser. Nothing here imports Node or LangGraph. */
 
 import { namespaceUrl } from "../address.js";
-import { CheckgateError, httpError } from "../errors.js";
+import { AccessError, CheckgateError, UnavailableError } from "../errors.js";
+import { refusal } from "../failures.js";
 import { EVENT_NAMES, StateTracker, type ThreadState } from "./state.js";
 
 export type { PendingWrite, ThreadState, Unresolved } from "./state.js";
-export { CheckgateError };
+export { AccessError, CheckgateError };
 
 export interface FollowOptions<Values> {
   /** The gateway. A path such as `/checkgate` is taken from the page's origin. */
@@ -80,7 +81,7 @@ export function followThread<Values = Record<string, unknown>>(options: FollowOp
         if (!closed && !(await listen()).opened) await throwRefusal(stream);
       } catch (error) {
         // Any other error is the network's, or the token's source's, and may pass.
-        if (error instanceof CheckgateError && !closed) throw error;
+        if (error instanceof CheckgateError && !(error instanceof UnavailableError) && !closed) throw error;
       }
       await new Promise((resolve) => setTimeout(resolve, pause * (0.5 + Math.random() / 2)));
       pause = Math.min(2 * pause, MAX_PAUSE_MS);
@@ -102,7 +103,7 @@ export function followThread<Values = Record<string, unknown>>(options: FollowOp
 /** An EventSource does not tell why it failed, so this asks again. */
 async function throwRefusal(stream: URL): Promise<void> {
   const response = await fetch(stream);
-  const passing = response.status >= 500 || response.status === 408 || response.status === 429;
-  if (passing || response.headers.get("content-type")?.startsWith("text/event-stream")) await response.body?.cancel();
-  else throw httpError(response.status, await response.text());
+  if (response.status >= 500 || response.headers.get("content-type")?.startsWith("text/event-stream"))
+    await response.body?.cancel();
+  else throw refusal(response.status, await response.text());
 }
