@@ -3,9 +3,9 @@
 import operator
 from typing import Annotated, TypedDict
 
-from checkgate import CheckgateSaver
 from langgraph.graph import START, StateGraph
 
+from checkgate import CheckgateSaver
 from faults.deployment import settle, sql_alone
 from faults.threads import NO_FLUSH, configure
 

@@ -9,7 +9,7 @@ from harness import Gateway, Postgres, Redis, checkgate, free_port, sql
 
 PASSWORD = "s3cret/with@odd:signs"
 QUOTED = urllib.parse.quote(PASSWORD, safe="")
-NARROW_RIGHTS = "+@all -@admin -@dangerous +info"
+NARROW_RIGHTS = "~cg:* &cg:* +@all -@admin -@dangerous +info"
 
 
 @pytest.fixture(scope="module")
@@ -49,9 +49,7 @@ def redis_url(authority):
     """Over TLS, as a user that may run neither CONFIG nor KEYS and may touch only the gateway's keys."""
     server = Redis(requirepass="the-default-user", tls_port=free_port(), tls_auth_clients="no")
     pem = certify(server, authority)
-    server.settings.update(
-        tls_cert_file=pem, tls_key_file=pem, user=f"agent on >{PASSWORD} ~cg:* &cg:* {NARROW_RIGHTS}"
-    )
+    server.settings.update(tls_cert_file=pem, tls_key_file=pem, user=f"agent on >{PASSWORD} {NARROW_RIGHTS}")
     with server:
         yield f"rediss://agent:{QUOTED}@127.0.0.1:{server.settings['tls_port']}"
 

@@ -5,11 +5,11 @@ import subprocess
 import time
 
 import pytest
-from harness.conformance import assert_conformance
 
 from faults.deployment import settle, sql_alone, start_together
 from faults.ledger import Ledger
 from harness import Gateway, PgBouncer, Redis, RedisCluster, RedisSentinel, Valkey, program, sql, wait_until
+from harness.conformance import assert_conformance
 
 
 @contextlib.contextmanager
