@@ -10,6 +10,8 @@ import pytest
 from harness import Gateway, Postgres, Redis
 from harness.process import log_folder
 
+pytest_plugins = ["harness.browser"]
+
 LOG_TAIL_BYTES = 4000
 
 
