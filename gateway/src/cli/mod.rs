@@ -1,0 +1,56 @@
+//! The command line. Each subcommand is a module with a clap `Args` struct that has a `run` method.
+
+pub mod client;
+mod recover;
+mod serve;
+mod status;
+mod token;
+mod values;
+
+use std::{io::Write, process::ExitCode};
+
+use clap::{Parser, Subcommand};
+
+/// A checkpoint gateway for LangGraph agents and anything that speaks HTTP. With no command, it serves.
+#[derive(Parser)]
+#[command(name = "checkgate", version, args_conflicts_with_subcommands = true)]
+struct Cli {
+    #[command(subcommand)]
+    command: Option<Command>,
+    #[command(flatten)]
+    serve: serve::Serve,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run the gateway
+    Serve(Box<serve::Serve>),
+    /// Show the mode, stores and backlog of a running gateway
+    Status(status::Status),
+    /// Make a scoped, expiring token
+    Token(token::Token),
+    /// Let gateways go on after a double failure, without the writes that cannot be reached
+    Recover(recover::Recover),
+    /// Print the OpenAPI document
+    Openapi,
+}
+
+pub async fn run() -> ExitCode {
+    let cli = Cli::parse();
+    #[expect(deprecated, reason = "it lacks post-quantum key exchange, but is the provider that sqlx and reqwest are built with")]
+    rustls::crypto::ring::default_provider().install_default().expect("no other provider is installed");
+    let outcome = match cli.command.unwrap_or(Command::Serve(Box::new(cli.serve))) {
+        Command::Serve(command) => command.run().await,
+        Command::Status(command) => command.run().await,
+        Command::Token(command) => command.run(),
+        Command::Recover(command) => command.run().await,
+        Command::Openapi => std::io::stdout().write_all(crate::openapi::text().as_bytes()).map_err(Into::into),
+    };
+    match outcome {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}

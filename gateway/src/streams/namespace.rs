@@ -1,0 +1,193 @@
+//! The stream of a namespace: which threads changed. Its cursor is a time, in milliseconds since 1970.
+//!
+//! Live changes come from hints. What a listener missed is found by searching the threads that changed since its cursor.
+
+use std::{
+    collections::HashSet,
+    sync::Arc,
+    time::{SystemTime, UNIX_EPOCH},
+};
+
+use bytes::Bytes;
+use checkgate_sync::{
+    Code, Namespace, Result, ThreadId,
+    api::{
+        events::{Change, ResetEvent},
+        limits::PAGE_ITEMS,
+        readable::ThreadSearch,
+    },
+};
+use serde::Serialize;
+use tokio::{
+    sync::broadcast::{self, error::TryRecvError},
+    time::timeout,
+};
+use utoipa::ToSchema;
+
+use super::{Listener, Streams, hub::Seat, sse, until_keep_alive};
+
+/// How far before its cursor a listener searches: gateways' clocks differ, and a change is timed before it commits.
+const MARGIN_MS: u64 = 30_000;
+/// Notices kept for a listener that is slow. Past them it searches.
+const NOTICES: usize = 1_024;
+
+/// A thread of the namespace changed.
+#[derive(Clone, PartialEq, Eq, Hash, Serialize, ToSchema)]
+pub struct ChangedEvent {
+    thread_id: ThreadId,
+    deleted: bool,
+}
+
+#[derive(Clone)]
+enum Notice {
+    Changed { at: u64, text: Arc<str>, event: ChangedEvent },
+    Unnamed,
+    Missed,
+}
+
+pub(super) struct NamespaceTopic(broadcast::Sender<Notice>);
+
+impl Default for NamespaceTopic {
+    fn default() -> Self {
+        Self(broadcast::Sender::new(NOTICES))
+    }
+}
+
+impl NamespaceTopic {
+    pub fn announce(&self, change: &Change) {
+        // This fails only if the last listener has just left.
+        _ = self.0.send(match change {
+            Change::Thread { thread, deleted, .. } => {
+                let event = ChangedEvent { thread_id: thread.clone(), deleted: *deleted };
+                Notice::Changed { at: now(), text: json(&event).into(), event }
+            }
+            Change::Unnamed { .. } => Notice::Unnamed,
+            Change::Missed => Notice::Missed,
+        });
+    }
+}
+
+fn now() -> u64 {
+    SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_millis() as u64
+}
+
+fn json(data: &impl Serialize) -> String {
+    serde_json::to_string(data).expect("events are JSON")
+}
+
+enum Phase {
+    Opening,
+    Live,
+    /// The search began at the time `began`, and goes on at `page`.
+    Searching {
+        began: u64,
+        page: Option<String>,
+    },
+}
+
+pub struct NamespaceListener {
+    seat: Seat,
+    namespace: Namespace,
+    _topic: Arc<NamespaceTopic>,
+    notices: broadcast::Receiver<Notice>,
+    /// The client has been told of every change before this time.
+    cursor: u64,
+    phase: Phase,
+}
+
+impl NamespaceListener {
+    pub fn new(streams: &Arc<Streams>, namespace: Namespace, cursor: Option<String>) -> Result<Self> {
+        let cursor = cursor.map(|cursor| cursor.parse::<u64>()).transpose();
+        let cursor = cursor.map_err(|_| Code::InvalidRequest.because("the cursor is not an id from this stream"))?;
+        let seat = streams.seat()?;
+        let topic = streams.namespaces.lock().join(namespace.clone());
+        let notices = topic.0.subscribe();
+        let began = now();
+        let phase = if cursor.is_some() { Phase::Searching { began, page: None } } else { Phase::Opening };
+        Ok(Self { seat, namespace, _topic: topic, notices, cursor: cursor.unwrap_or(began).min(began), phase })
+    }
+
+    fn push(&self, text: &mut String, name: &str, data: &str) {
+        sse::push_event(text, name, &self.cursor.to_string(), data);
+    }
+
+    fn reset(&self, text: &mut String) {
+        self.push(text, "reset", &json(&ResetEvent { reason: "a thread was deleted, and can no longer be named" }));
+    }
+
+    fn go_live(&mut self, text: &mut String, at: u64) {
+        (self.phase, self.cursor) = (Phase::Live, at);
+        sse::push_cursor(text, &at.to_string());
+    }
+
+    /// One page of what changed since the cursor, which moves only after the last page.
+    async fn search(&mut self, text: &mut String, began: u64, page: Option<String>) -> Result<()> {
+        let streams = self.seat.0.clone();
+        let _turn = streams.reads.acquire().await;
+        let since = self.cursor.saturating_sub(MARGIN_MS);
+        let search =
+            ThreadSearch { changed_since: Some(since), limit: Some(PAGE_ITEMS), cursor: page, ..Default::default() };
+        let found = streams.engine.threads(&self.namespace, search).await?;
+        for thread in found.items {
+            self.push(text, "changed", &json(&ChangedEvent { thread_id: thread.thread_id, deleted: false }));
+        }
+        if found.next.is_some() {
+            self.phase = Phase::Searching { began, page: found.next };
+            return Ok(());
+        }
+        if streams.engine.deleted_since(&self.namespace, since).await? {
+            self.reset(text);
+        }
+        self.go_live(text, began);
+        Ok(())
+    }
+
+    /// Waits for a notice, and merges it with those that wait behind it.
+    async fn listen(&mut self, text: &mut String) {
+        let Ok(first) = timeout(until_keep_alive(), self.notices.recv()).await else {
+            return self.go_live(text, now());
+        };
+        let mut named = HashSet::new();
+        let mut notice = first.unwrap_or(Notice::Missed);
+        for remaining in (0..NOTICES).rev() {
+            match notice {
+                Notice::Changed { at, text: data, event } => {
+                    self.cursor = self.cursor.max(at);
+                    // A delete and a write of one thread must keep their order, so neither hides the other.
+                    named.remove(&ChangedEvent { deleted: !event.deleted, ..event.clone() });
+                    if named.insert(event) {
+                        self.push(text, "changed", &data);
+                    }
+                }
+                Notice::Unnamed => self.reset(text),
+                Notice::Missed => {
+                    self.notices = self.notices.resubscribe();
+                    self.phase = Phase::Searching { began: now(), page: None };
+                    return;
+                }
+            }
+            notice = match (remaining > 0).then(|| self.notices.try_recv()) {
+                Some(Ok(notice)) => notice,
+                Some(Err(TryRecvError::Lagged(_))) => Notice::Missed,
+                _ => return,
+            };
+        }
+    }
+}
+
+impl Listener for NamespaceListener {
+    async fn next(&mut self) -> Result<Bytes> {
+        let mut text = String::new();
+        while text.is_empty() {
+            match &mut self.phase {
+                Phase::Opening => self.go_live(&mut text, self.cursor),
+                Phase::Live => self.listen(&mut text).await,
+                Phase::Searching { began, page } => {
+                    let (began, page) = (*began, page.take());
+                    Box::pin(self.search(&mut text, began, page)).await?;
+                }
+            }
+        }
+        self.seat.0.budget.hold(text.into())
+    }
+}
