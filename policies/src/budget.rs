@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 
 use crate::failure::{Cause, Failure};
 
-const FREE_PER_CALL: Duration = Duration::from_micros(100);
+const FREE_PER_CALL: Duration = Duration::from_micros(50);
 /// A debt takes this many times as long to drain as it took to run up.
 const DRAIN_FACTOR: u32 = 20;
 const DEBT_LIMIT: Duration = Duration::from_millis(100);

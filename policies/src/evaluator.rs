@@ -90,3 +90,20 @@ fn situation_of(question: &Question<'_>) -> usize {
     let op = OPS.iter().position(|op| *op == question.op).expect("every op is listed");
     op * 4 + usize::from(question.interrupt) * 2 + usize::from(question.load.durable_up)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{DEFAULT_MODULE, Sandbox};
+
+    #[test]
+    fn the_default_policy_needs_sweeps_only_with_a_retention_setting() {
+        let program = Arc::new(Sandbox::new().unwrap().compile(DEFAULT_MODULE).unwrap());
+        let may_sweep = |settings| {
+            let (settings, namespace) = (Settings::parse(settings).unwrap(), Namespace::new("test").unwrap());
+            Evaluator::new(program.clone(), settings, &namespace).unwrap().may_sweep()
+        };
+        let settings = ["{}", r#"{"ttl_seconds":1}"#, r#"{"retention_seconds":1}"#, r#"{"keep_last":1}"#];
+        assert_eq!(settings.map(may_sweep), [false, false, true, true]);
+    }
+}

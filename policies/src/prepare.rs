@@ -1,7 +1,7 @@
 //! Reads a module before the compiler does: refuses what would be slow to compile, and finds all of its state.
 
 use wasm_encoder::{ExportKind, ExportSection, RawSection};
-use wasmparser::{CompositeInnerType, ExternalKind, FunctionBody, Operator, Parser, Payload};
+use wasmparser::{BlockType, CompositeInnerType, ExternalKind, FunctionBody, Operator, Parser, Payload};
 use wasmtime::{Result, bail, ensure};
 
 use crate::limits;
@@ -111,21 +111,37 @@ fn with_globals(exports: wasmparser::ExportSectionReader<'_>, globals: &[u32]) -
     Ok(section)
 }
 
-const COST_OF_INITIALISER_BYTE: u64 = 4;
+const COST_OF_INITIALISER_BYTE: u64 = 16;
 
-/// An estimate of compile time. It has a quadratic part because the compiler's own work does: each local may have to
-/// be traced through each block.
+/// An estimate of compile time, in microseconds. It has a quadratic part because the compiler's own work does: each
+/// local may have to be traced through each block.
 fn function_cost(body: &FunctionBody<'_>, resettable: &mut bool) -> Result<u64> {
     use Operator::*;
 
-    let mut locals = limits::SIGNATURE_VALUES as u64;
+    let mut locals = 0;
     for group in body.get_locals_reader()? {
         locals += u64::from(group?.0);
     }
     let (mut instructions, mut blocks) = (0u64, 1u64);
+    // For each open block, how many loops it is in.
+    let mut loop_depths = vec![0];
     for operator in body.get_operators_reader()? {
+        let operator = operator?;
+        match operator {
+            Block { blockty } | If { blockty } | Loop { blockty } => {
+                let depth = loop_depths.last().unwrap_or(&0) + u32::from(matches!(operator, Loop { .. }));
+                ensure!(depth <= limits::LOOP_DEPTH, "its loops nest more than {} deep", limits::LOOP_DEPTH);
+                loop_depths.push(depth);
+                // The values that a block passes on are traced like locals.
+                if let BlockType::FuncType(_) = blockty {
+                    locals += limits::SIGNATURE_VALUES as u64;
+                }
+            }
+            End => drop(loop_depths.pop()),
+            _ => {}
+        }
         instructions += 1;
-        blocks += match operator? {
+        blocks += match operator {
             TableSet { .. }
             | TableGrow { .. }
             | TableFill { .. }
@@ -135,7 +151,7 @@ fn function_cost(body: &FunctionBody<'_>, resettable: &mut bool) -> Result<u64> 
             | ElemDrop { .. }
             | DataDrop { .. } => {
                 *resettable = false;
-                8
+                16
             }
             Loop { .. }
             | CallIndirect { .. }
@@ -149,6 +165,6 @@ fn function_cost(body: &FunctionBody<'_>, resettable: &mut bool) -> Result<u64> 
             _ => 0,
         };
     }
-    let quadratic = blocks.saturating_mul(locals) / 16 + blocks * blocks / 256 + instructions * instructions / 8_192;
-    Ok(100 + locals + instructions + blocks * 8 + quadratic)
+    let quadratic = blocks.saturating_mul(locals) / 4 + blocks * blocks / 64 + instructions * instructions / 4_096;
+    Ok(100 + locals + instructions * 2 + blocks * 8 + quadratic)
 }

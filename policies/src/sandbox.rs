@@ -23,6 +23,8 @@ use crate::{
 /// Past these, a new instance is cheaper than a reset.
 const RESET_BYTES: usize = 256 * 1024;
 const RESET_GLOBALS: usize = 256;
+/// Ordinary code takes a twentieth of this.
+const NANOS_PER_FUEL: u64 = 10;
 
 #[derive(Clone)]
 pub struct Sandbox(Linker<Bounds>);
@@ -111,18 +113,22 @@ impl Program {
         read: impl FnOnce(&[u8]) -> Result<T, Failure>,
     ) -> (Result<T, Failure>, u64) {
         let idle = self.idle.lock().pop();
+        let fresh = idle.is_none();
         let mut instance = match idle.map_or_else(|| self.instantiate(), Ok) {
             Ok(instance) => instance,
             Err(error) => return (Err(failure(error)), u64::MAX),
         };
+        let start_fuel = if fresh { limits::START_FUEL - instance.fuel_left() } else { 0 };
         let fuel = limits::FUEL + limits::FUEL_PER_INPUT_BYTE * input.len() as u64;
         let answer = instance.decide(input, fuel).map_err(failure).and_then(read);
 
-        let burnt = fuel - instance.store.get_fuel().unwrap_or(0);
-        let reusable = self.initial_memory.get().is_some_and(|memory| instance.reset(memory));
-        // After a trap the count of fuel may be stale, and a new instance may have run a start function.
-        let ceiling = if answer.is_ok() && reusable { burnt * 50 } else { 50 * fuel };
-        if reusable {
+        // A trap can leave the count of fuel behind.
+        let burnt = start_fuel + if answer.is_ok() { fuel - instance.fuel_left() } else { fuel };
+        let mut ceiling = burnt * NANOS_PER_FUEL + instance.memory.data_size(&instance.store) as u64 / 2;
+        if fresh {
+            ceiling += self.size as u64;
+        }
+        if self.initial_memory.get().is_some_and(|memory| instance.reset(memory)) {
             self.idle.lock().push(instance);
         }
         (answer, ceiling)
@@ -131,7 +137,7 @@ impl Program {
     fn instantiate(&self) -> wasmtime::Result<Instance> {
         let mut store = Store::new(self.linked.module().engine(), Bounds);
         store.limiter(|bounds| bounds);
-        store.set_fuel(limits::FUEL)?;
+        store.set_fuel(limits::START_FUEL)?;
         let instance = self.linked.instantiate(&mut store)?;
         let memory = instance.get_memory(&mut store, "memory").context("it does not export `memory`")?;
         let alloc = instance.get_typed_func(&mut store, "alloc").context("it needs `alloc(i32) -> i32`")?;
@@ -175,6 +181,10 @@ impl Instance {
         }
         let answer = self.memory.data(&self.store).get(start..start + length);
         Ok(answer.ok_or_else(|| Cause::Answer.because("its answer lies outside its memory"))?)
+    }
+
+    fn fuel_left(&self) -> u64 {
+        self.store.get_fuel().expect("fuel is on")
     }
 
     fn reset(&mut self, initial_memory: &[u8]) -> bool {
