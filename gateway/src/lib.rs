@@ -5,6 +5,7 @@ pub mod app;
 pub mod body;
 pub mod budget;
 pub mod cli;
+mod console;
 pub mod limits;
 mod openapi;
 pub mod problem;

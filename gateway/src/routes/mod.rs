@@ -36,6 +36,7 @@ pub fn router(app: App) -> Router {
     // Relative, so that it works under a proxy's prefix. Swagger UI would call an online validator.
     let docs = Config::new(["../openapi.json"]).validator_url("none");
     let router = Router::from(api())
+        .merge(crate::console::routes())
         .merge(SwaggerUi::new("/docs").url("/openapi.json", document).config(docs))
         .fallback(no_route)
         .method_not_allowed_fallback(wrong_method)
