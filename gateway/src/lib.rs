@@ -14,3 +14,4 @@ mod routes;
 mod server;
 mod streams;
 mod telemetry;
+mod transfer;

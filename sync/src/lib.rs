@@ -11,3 +11,4 @@ pub use api::{
 };
 pub use engine::{Catalog, CatalogEntry, Config, Engine, accept_loss};
 pub use model::guard::{Guard, GuardMode, GuardRules};
+pub use model::msgpack;

@@ -29,6 +29,10 @@ enum Command {
     Status(status::Status),
     /// Make a scoped, expiring token
     Token(token::Token),
+    /// Copy threads from an official saver's database, or from an archive, into a running gateway
+    Import(crate::transfer::Import),
+    /// Copy a namespace to an archive, or to an official PostgreSQL saver's database
+    Export(crate::transfer::Export),
     /// Let gateways go on after a double failure, without the writes that cannot be reached
     Recover(recover::Recover),
     /// Print the OpenAPI document
@@ -43,6 +47,8 @@ pub async fn run() -> ExitCode {
         Command::Serve(command) => command.run().await,
         Command::Status(command) => command.run().await,
         Command::Token(command) => command.run(),
+        Command::Import(command) => command.run().await,
+        Command::Export(command) => command.run().await,
         Command::Recover(command) => command.run().await,
         Command::Openapi => std::io::stdout().write_all(crate::openapi::text().as_bytes()).map_err(Into::into),
     };

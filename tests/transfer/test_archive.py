@@ -1,0 +1,91 @@
+"""An archive carries a namespace from one gateway to another, whole or not at all."""
+
+import os
+import signal
+import subprocess
+
+import pytest
+
+from harness import Gateway, wait_until
+from transfer.agent import TranscriptState, approve, build, history, make_thread, states
+from transfer.commands import Side
+
+
+def test_from_embedded_to_postgres_and_back(embedded, hot, tmp_path):
+    make_thread(build(embedded.saver()), "delta")
+    make_thread(build(embedded.saver(), TranscriptState), "transcript / ..")
+    for _ in range(6):
+        embedded.post("several-parts", {"noise": os.urandom(1_500_000).hex()})
+    back = Side(embedded.gateway, embedded.namespace + "-back")
+
+    assert "Exported 3 threads" in embedded.succeed("export", "--to", tmp_path / "first")
+    for _ in range(2):
+        assert "Imported and checked 3 threads" in hot.succeed("import", "--from", tmp_path / "first")
+    hot.succeed("export", "--to", tmp_path / "second")
+    back.succeed("import", "--from", tmp_path / "second")
+
+    assert sorted(os.listdir(tmp_path)) == ["first", "second"]
+    threads = embedded.threads()
+    for copy in (hot, back):
+        assert copy.threads() == threads
+        for thread in threads:
+            assert history(copy.saver(), thread) == history(embedded.saver(), thread)
+    graphs = [build(side.saver(), TranscriptState) for side in (embedded, hot)]
+    assert states(graphs[0], "transcript / ..") == states(graphs[1], "transcript / ..")
+    assert approve(graphs[0], "transcript / ..") == approve(graphs[1], "transcript / ..")
+
+
+def test_more_threads_than_a_page(embedded, hot, tmp_path):
+    put = {"id": "1", "v": 4, "ts": "", "body": ["json", b"{}"], "metadata": ["json", b"{}"], "versions": {}}
+    for first in (0, 600):
+        puts = [{"put": {"thread": f"t{n}", "values": {}, **put}} for n in range(first, first + 600)]
+        assert not any(failure for _, failure in hot.gateway.batch(hot.namespace, puts))
+    hot.succeed("export", "--to", tmp_path / "archive")
+    embedded.succeed("import", "--from", tmp_path / "archive")
+    assert embedded.threads() == {f"t{n}": 1 for n in range(1200)}
+
+
+@pytest.mark.parametrize("damage", ["truncated", "flipped"])
+def test_nothing_of_a_damaged_archive_is_imported(embedded, hot, tmp_path, damage):
+    for number in range(3):
+        embedded.post(f"thread-{number}", {"noise": os.urandom(200_000).hex()})
+    archive = tmp_path / "archive"
+    embedded.succeed("export", "--to", archive)
+    data = bytearray(archive.read_bytes())
+    if damage == "truncated":
+        del data[-1:]
+    else:
+        data[-1000] ^= 1
+    archive.write_bytes(data)
+
+    assert "truncated or damaged" in hot.fail("import", "--from", archive)
+    assert hot.threads() == {}
+
+
+def test_a_thread_with_other_history_is_not_overwritten(embedded, hot, tmp_path):
+    for thread in ("taken", "free"):
+        embedded.post(thread, {"from": "archive"})
+    hot.post("taken", {"from": "gateway"})
+    embedded.succeed("export", "--to", tmp_path / "archive")
+
+    errors = hot.fail("import", "--from", tmp_path / "archive")
+
+    assert 'thread "taken"' in errors
+    assert "1 thread failed" in errors
+    for thread, origin in (("taken", "gateway"), ("free", "archive")):
+        assert [stored.checkpoint["channel_values"] for stored in history(hot.saver(), thread)] == [{"from": origin}]
+
+
+def test_an_interrupted_export_leaves_no_file(start, tmp_path):
+    gateway = start(Gateway())
+    Side(gateway, "default").post("thread", {"x": 1})
+    gateway.freeze()
+    command = [gateway.binary, "export", "--to", "archive", "--gateway", gateway.url, "--namespace", "default"]
+    with subprocess.Popen(command, cwd=tmp_path, env=gateway.environment) as export:
+        try:
+            wait_until(lambda: os.listdir(tmp_path))
+            assert "archive" not in os.listdir(tmp_path)
+        finally:
+            export.send_signal(signal.SIGTERM)
+    assert export.returncode == 1
+    assert os.listdir(tmp_path) == []
