@@ -89,7 +89,7 @@ pub async fn read(request: Request, app: &App, limit: usize) -> Result<(Bytes, L
     }
 }
 
-fn parse_json<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
+pub fn parse_json<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
     let text = decode_text(bytes)?;
     let text = text.trim_start();
     if text.is_empty() {

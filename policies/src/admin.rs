@@ -6,7 +6,7 @@ use checkgate_sync::{CatalogEntry, Code, GuardRules, Namespace, Result};
 
 use crate::{
     document::{Choice, Document, Version},
-    limits, loader,
+    loader,
     registry::Policies,
     settings::Settings,
 };
@@ -68,6 +68,9 @@ impl Policies {
 
     /// Returns to the version whose digest starts with `digest`, or else undoes the last change.
     pub async fn roll_back(&self, namespace: &Namespace, digest: Option<&str>) -> Result<Installed> {
+        if digest == Some(&self.loader.default.digest) {
+            return self.reset(namespace).await;
+        }
         let edit = |document: &mut Document| match digest {
             Some(digest) => document.return_to(digest),
             None => document.undo(),
@@ -80,10 +83,6 @@ impl Policies {
     }
 
     pub async fn set_guard(&self, namespace: &Namespace, rules: Option<GuardRules>) -> Result<()> {
-        let (size, limit) = (to_json(&rules).len(), limits::GUARD_BYTES);
-        if size > limit {
-            return Err(Code::TooLarge.because(format!("the guard is {size} bytes; the limit is {limit}")));
-        }
         loader::guard(rules.clone()).await?;
         let edit = |document: &mut Document| {
             document.guard = rules.clone();

@@ -25,7 +25,8 @@ impl Evaluator {
         let mut evaluator = Self { program, settings, table: None };
         let answers = situations(namespace).map(|question| evaluator.decide(&question));
         let answers = answers.collect::<Result<Vec<_>, _>>().map_err(|failure| {
-            let with = if evaluator.settings == Settings::default() { "" } else { " with these settings" };
+            let settings = evaluator.settings.as_str();
+            let with = if settings == "{}" { String::new() } else { format!(" with the settings {settings:.200}") };
             Code::InvalidPolicy.because(format!("the policy failed its trial{with}: {failure}"))
         })?;
         evaluator.table = evaluator.program.tabulated.then_some(answers);

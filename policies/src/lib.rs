@@ -26,3 +26,10 @@ pub use settings::Settings;
 
 /// The policy of a namespace that has installed none.
 pub const DEFAULT_MODULE: &[u8] = include_bytes!("../wasm/default.wasm");
+
+pub const SHIPPED_MODULES: [(&str, &[u8]); 4] = [
+    ("default", DEFAULT_MODULE),
+    ("strict", include_bytes!("../wasm/strict.wasm")),
+    ("adaptive", include_bytes!("../wasm/adaptive.wasm")),
+    ("ephemeral", include_bytes!("../wasm/ephemeral.wasm")),
+];

@@ -6,7 +6,7 @@ use serde_json::value::RawValue;
 
 use crate::limits;
 
-/// Kept as text without white space, so that numbers reach the policy as they were written.
+/// Kept as text without white space, so that numbers reach the policy exactly.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Settings(Box<RawValue>);
 
@@ -41,14 +41,22 @@ impl PartialEq for Settings {
     }
 }
 
+/// Takes valid JSON.
 fn compact(json: &str) -> String {
     let (mut in_string, mut escaped) = (false, false);
-    let matters = |character: &char| {
-        in_string ^= *character == '"' && !escaped;
-        escaped = *character == '\\' && !escaped;
-        in_string || !character.is_ascii_whitespace()
-    };
-    json.chars().filter(matters).collect()
+    let mut compact = String::new();
+    for character in json.chars() {
+        in_string ^= character == '"' && !escaped;
+        escaped = character == '\\' && !escaped;
+        // Python writes a timedelta's seconds as 3600.0, which a policy's integer would refuse.
+        if !in_string && matches!(character, ',' | ']' | '}') && compact.ends_with(".0") {
+            compact.truncate(compact.len() - 2);
+        }
+        if in_string || !character.is_ascii_whitespace() {
+            compact.push(character);
+        }
+    }
+    compact
 }
 
 #[cfg(test)]
@@ -56,10 +64,16 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_white_space_between_tokens_changes() {
+    fn white_space_between_tokens_goes_and_digits_stay() {
         let settings = Settings::parse(" {\r\n \"a \\\" \\\\\": [1.10, 123456789012345678901234567890] } ").unwrap();
         assert_eq!(settings.as_str(), r#"{"a \" \\":[1.10,123456789012345678901234567890]}"#);
         assert!(Settings::parse(r#"{"a": 1 2}"#).is_err());
         assert!(Settings::parse("[]").is_err());
+    }
+
+    #[test]
+    fn a_whole_float_becomes_an_integer() {
+        let settings = Settings::parse(r#"{"a": 60.0 , "b": ["1.0,", 1.05, 1.0e3, 10.0], "c": 0.0}"#).unwrap();
+        assert_eq!(settings.as_str(), r#"{"a":60,"b":["1.0,",1.05,1.0e3,10],"c":0}"#);
     }
 }

@@ -1,6 +1,7 @@
 //! The command line. Each subcommand is a module with a clap `Args` struct that has a `run` method.
 
 pub mod client;
+mod policy;
 mod recover;
 mod serve;
 mod status;
@@ -27,6 +28,9 @@ enum Command {
     Serve(Box<serve::Serve>),
     /// Show the mode, stores and backlog of a running gateway
     Status(status::Status),
+    /// Write, try, install and roll back policies
+    #[command(subcommand)]
+    Policy(policy::Policy),
     /// Make a scoped, expiring token
     Token(token::Token),
     /// Copy threads from an official saver's database, or from an archive, into a running gateway
@@ -46,6 +50,7 @@ pub async fn run() -> ExitCode {
     let outcome = match cli.command.unwrap_or(Command::Serve(Box::new(cli.serve))) {
         Command::Serve(command) => command.run().await,
         Command::Status(command) => command.run().await,
+        Command::Policy(command) => command.run().await,
         Command::Token(command) => command.run(),
         Command::Import(command) => command.run().await,
         Command::Export(command) => command.run().await,

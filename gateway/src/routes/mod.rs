@@ -3,6 +3,8 @@
 mod batch;
 mod checkpoints;
 mod events;
+mod guard;
+pub mod policy;
 mod preconditions;
 mod system;
 mod threads;
@@ -27,6 +29,8 @@ pub fn api() -> OpenApiRouter<App> {
         .merge(threads::routes())
         .merge(events::routes())
         .merge(batch::routes())
+        .merge(policy::routes())
+        .merge(guard::routes())
         .merge(system::routes())
 }
 
