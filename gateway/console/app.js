@@ -1,9 +1,9 @@
 // Starts the console: asks for a token if the gateway does, picks a namespace and shows the page that the address names.
 
-import { session } from "./lib/api.js";
+import { get, hasStatus, session } from "./lib/api.js";
 import { fill, h } from "./lib/dom.js";
 import { refresher } from "./lib/refresh.js";
-import { amend, onRoute, whileSame } from "./lib/route.js";
+import { amend, onRoute, route, whileSame } from "./lib/route.js";
 import { empty, notice } from "./lib/widgets.js";
 import { Monitor } from "./operations/monitor.js";
 import { operationsPage } from "./operations/page.js";
@@ -23,9 +23,17 @@ function nextLife() {
   return life.signal;
 }
 
-/** @param {string[]} namespaces @param {AbortSignal} signal */
-function showConsole(namespaces, signal) {
-  const usual = namespaces.includes("default") ? "default" : (namespaces[0] ?? "default");
+/** The namespace to start in. The console must open in an outage too, when SQL cannot list them. @param {AbortSignal} signal */
+async function firstNamespace(signal) {
+  const names = await listNamespaces(signal).catch((error) => (hasStatus(error, 503) ? [] : Promise.reject(error)));
+  return names.find((name) => name === "default") ?? names[0] ?? "default";
+}
+
+/** @param {AbortSignal} signal */
+async function showConsole(signal) {
+  // This needs no store, so it learns at once whether the gateway wants a token.
+  await get("v1/status", {}, signal).catch((error) => hasStatus(error, 403) || Promise.reject(error));
+  const usual = route().namespace || (await firstNamespace(signal));
   onRoute(({ namespace }) => namespace || amend({ namespace: usual }), signal);
   onRoute(({ thread, namespace }) => {
     document.title = [thread, namespace, "Checkgate"].filter(Boolean).join(" · ");
@@ -50,7 +58,7 @@ function start() {
   const signal = nextLife();
   const { element, report } = notice();
   fill(document.body, element);
-  refresher(async () => showConsole(await listNamespaces(signal), signal), { gap: 0, signal, report })();
+  refresher(() => showConsole(signal), { gap: 0, signal, report })();
 }
 
 session.addEventListener("change", start);

@@ -5,12 +5,12 @@ import re
 
 from playwright.sync_api import expect
 
-from harness import ROOT, Gateway, Redis, sql
+from harness import ROOT, Gateway, Proxy, Redis, sql
 
 
 def test_charts_dead_letters_and_stores_follow_the_gateway(open_console, start, postgres):
-    database, redis = postgres.create_database(), start(Redis())
-    console = open_console(start(Gateway(database=database, redis=redis.url)))
+    database, redis, link = postgres.create_database(), start(Redis()), start(Proxy(postgres))
+    console = open_console(start(Gateway(database=link.route(database), redis=redis.url)))
     console.configure(flush_ms=60_000)
     console.visit("operations")
     backlog = console.region("Backlog").locator("strong")
@@ -33,6 +33,13 @@ def test_charts_dead_letters_and_stores_follow_the_gateway(open_console, start, 
     console.button("Retry now").click()
     expect(letters).to_contain_text("job is synced.")
     expect(letters.get_by_role("row")).to_have_count(0)
+
+    link.cut()
+    console.page.goto("about:blank")
+    console.page.goto(f"{console.gateway.url}/console#/operations")
+    expect(console.region("PostgreSQL").get_by_role("heading")).to_have_text("PostgreSQL down")
+    link.restore()
+    expect(console.region("PostgreSQL").get_by_role("heading")).to_have_text("PostgreSQL up")
 
     expect(console.region("Gateway").get_by_role("heading")).to_have_text("Gateway hot")
     redis.kill()
@@ -82,6 +89,8 @@ def test_settings_and_the_guard_are_edited_and_a_refused_edit_is_kept(console):
     expect(guard.get_by_role("textbox")).to_have_value(re.compile('"mode": "reject"'))
     expect(settings.get_by_role("textbox")).to_have_value('{"flush_msec": 5}')
     assert console.gateway.http.get(f"{console.base}/guard").json()["required"] == ["messages"]
+    console.button("Remove").click()
+    expect(guard.get_by_role("textbox")).to_have_value("")
 
     settings.get_by_role("textbox").fill('{"flush_ms": 5}')
     console.button("Save settings").click()

@@ -20,8 +20,10 @@ function leaf(value) {
 
 /** @param {[string, unknown][]} children */
 function preview(children) {
-  const filled = children.slice(0, 8).filter(([, value]) => value && typeof value !== "object");
-  return filled.map(([key, value]) => `${clip(key, 40)}: ${clip(String(value), 80)}`).join(", ");
+  const filled = children
+    .slice(0, 8)
+    .filter(([, value]) => value && (typeof value !== "object" || JSON.isRawJSON(value)));
+  return filled.map(([key, value]) => `${clip(key, 40)}: ${clip(JSON.stringify(value), 80)}`).join(", ");
 }
 
 /**

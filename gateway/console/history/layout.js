@@ -1,6 +1,6 @@
 // Arranges checkpoints as a tree, newest first, with each line of descent in a lane.
 
-import { isObject } from "../lib/json.js";
+import { asText, isObject } from "../lib/json.js";
 import { keyOf } from "./outline.js";
 
 /** Lanes past this many are drawn on top of the last. */
@@ -24,7 +24,7 @@ function callerKey({ checkpoint_ns, metadata: { parents } }) {
   if (!checkpoint_ns || !isObject(parents)) return null;
   const enclosing = Object.keys(parents).filter((ns) => ns.length < checkpoint_ns.length);
   const nearest = enclosing.sort((a, b) => b.length - a.length)[0];
-  return nearest === undefined ? null : keyOf(nearest, String(parents[nearest]));
+  return nearest === undefined ? null : keyOf(nearest, asText(parents[nearest]));
 }
 
 /** @param {Entry} entry */

@@ -78,5 +78,5 @@ export function notice() {
     }
   }
 
-  return { element, report, attempt };
+  return { element, say, report, attempt };
 }

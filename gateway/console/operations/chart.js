@@ -1,9 +1,10 @@
-// A small line chart of the last two minutes.
+// A small line chart of the samples so far.
 
 import { h, svg } from "../lib/dom.js";
-import { SAMPLE_MS, WINDOW_MS } from "./monitor.js";
+import { SAMPLE_MS } from "./monitor.js";
 
 const [WIDTH, HEIGHT] = [240, 64];
+const SHORTEST_MS = 20_000;
 /** Samples further apart than this are not joined: the tab was hidden, or the gateway away. */
 const GAP_MS = 5 * SAMPLE_MS;
 
@@ -21,7 +22,8 @@ export function chart({ title, meaning, field, format, floor }, samples) {
   const points = samples.flatMap(({ at, [field]: value }) => (value === null ? [] : [{ at, value }]));
   const peak = Math.max(0, ...points.map(({ value }) => value));
   const now = samples.at(-1)?.at ?? 0;
-  const x = (/** @type {number} */ at) => WIDTH * (1 - (now - at) / WINDOW_MS);
+  const span = Math.max(SHORTEST_MS, now - (samples[0]?.at ?? 0));
+  const x = (/** @type {number} */ at) => WIDTH * (1 - (now - at) / span);
   const y = (/** @type {number} */ value) => HEIGHT * (1 - value / Math.max(peak, floor));
 
   /** @type {(typeof points)[]} */
@@ -46,6 +48,11 @@ export function chart({ title, meaning, field, format, floor }, samples) {
     h("strong", {}, last && now - last.at <= GAP_MS ? format(last.value) : "–"),
     h("p", { class: "muted" }, meaning),
     svg("svg", { viewBox: `0 0 ${WIDTH} ${HEIGHT}`, preserveAspectRatio: "none", "aria-hidden": "true" }, ...shapes),
-    h("footer", { class: "muted" }, h("span", {}, "last 2 min"), last && h("span", {}, `peak ${format(peak)}`)),
+    h(
+      "footer",
+      { class: "muted" },
+      h("span", {}, `last ${Math.round(span / 1000)} s`),
+      last && h("span", {}, `peak ${format(peak)}`),
+    ),
   );
 }

@@ -5,7 +5,7 @@ import { refresher } from "../lib/refresh.js";
 import { Watched } from "../lib/watched.js";
 
 export const SAMPLE_MS = 1000;
-export const WINDOW_MS = 120_000;
+const WINDOW_MS = 120_000;
 
 /** @typedef {{at: number, backlog: number, lag: number, hitRate: number | null, commitRate: number | null}} Sample */
 

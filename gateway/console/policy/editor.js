@@ -5,18 +5,20 @@ import { h } from "../lib/dom.js";
 import { pretty } from "../lib/json.js";
 import { card, notice } from "../lib/widgets.js";
 
-/** @param {{title: string, path: string, help: Child[], onSaved: () => unknown}} options */
-export function jsonEditor({ title, path, help, onSaved }) {
+/**
+ * @param {{title: string, path: string, help: Child[], placeholder: string, removable?: boolean}} options
+ * @param {() => unknown} onChanged
+ */
+export function jsonEditor({ title, path, help, placeholder, removable }, onChanged) {
   const outcome = notice();
   let stored = "";
-  const text = h("textarea", { "aria-label": title, rows: 9, spellcheck: "false", disabled: true });
-  const button = h("button", { class: "primary", disabled: true }, `Save ${title.toLowerCase()}`);
+  const text = h("textarea", { "aria-label": title, rows: 8, spellcheck: "false", required: true, placeholder });
 
   async function save() {
     const body = text.value;
     await send(path, { method: "PUT", body, headers: { "content-type": "application/json" } });
     stored = body;
-    onSaved();
+    onChanged();
   }
 
   /** @param {SubmitEvent} event */
@@ -25,14 +27,18 @@ export function jsonEditor({ title, path, help, onSaved }) {
     outcome.attempt(save, "Saved.");
   }
 
-  /** Shows the stored document, unless that would overwrite an edit. @param {unknown} value */
+  const onclick = () => outcome.attempt(() => send(path, { method: "DELETE" }).then(onChanged), "Removed.");
+  const remove = h("button", { type: "button", onclick }, "Remove");
+
+  /** Shows the stored document, unless that would overwrite an edit. @param {unknown} value null if there is none */
   function show(value) {
     const edited = text.value !== stored;
-    stored = pretty(value);
+    stored = value === null ? "" : pretty(value);
     if (!edited) text.value = stored;
-    text.disabled = button.disabled = false;
+    remove.hidden = !removable || value === null;
   }
 
-  const form = h("form", { onsubmit }, text, h("div", { class: "actions" }, button, outcome.element));
+  const submit = h("button", { class: "primary" }, `Save ${title.toLowerCase()}`);
+  const form = h("form", { onsubmit }, text, h("div", { class: "actions" }, submit, remove, outcome.element));
   return { element: card(title, h("p", { class: "muted" }, ...help), form), show };
 }

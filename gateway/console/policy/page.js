@@ -1,6 +1,6 @@
 // A namespace's policy module, its settings and its state guard.
 
-import { get, namespacePath } from "../lib/api.js";
+import { find, get, namespacePath } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { refresher } from "../lib/refresh.js";
 import { notice } from "../lib/widgets.js";
@@ -10,6 +10,26 @@ import { moduleCard } from "./module.js";
 /** @param {string[]} names */
 const fields = (...names) => names.flatMap((name, index) => [index > 0 && ", ", h("code", {}, name)]);
 
+const SETTINGS = {
+  title: "Settings",
+  help: [
+    "JSON that the policy gets with each write. The default policy reads ",
+    ...fields("consistency", "flush_ms", "batch_size", "ttl_seconds", "reject", "retention_seconds", "keep_last"),
+    ". The last two delete data.",
+  ],
+  placeholder: 'For example:\n{"consistency": "write-through"}',
+};
+const GUARD = {
+  title: "State guard",
+  help: [
+    "Catches a checkpoint that drops a channel, breaks a JSON Schema or hides another run. It reads ",
+    ...fields("mode", "required", "schema", "linear"),
+    ".",
+  ],
+  placeholder: 'There is none. For example:\n{"mode": "warn", "required": ["messages"]}',
+  removable: true,
+};
+
 /** @param {string} namespace @param {AbortSignal} signal */
 export function policyPage(namespace, signal) {
   const base = namespacePath(namespace);
@@ -17,7 +37,7 @@ export function policyPage(namespace, signal) {
   const refresh = refresher(
     async () => {
       /** @type {[Policy, unknown]} */
-      const [policy, rules] = await Promise.all([get(`${base}/policy`, {}, signal), get(`${base}/guard`, {}, signal)]);
+      const [policy, rules] = await Promise.all([get(`${base}/policy`, {}, signal), find(`${base}/guard`, {}, signal)]);
       module.show(policy);
       settings.show(policy.settings);
       guard.show(rules);
@@ -27,26 +47,8 @@ export function policyPage(namespace, signal) {
   );
 
   const module = moduleCard(`${base}/policy`, refresh);
-  const settings = jsonEditor({
-    title: "Settings",
-    path: `${base}/policy/settings`,
-    help: [
-      "JSON that the policy gets with each write. The default policy reads ",
-      ...fields("consistency", "flush_ms", "batch_size", "ttl_seconds", "retention_seconds", "keep_last"),
-      ". The last two delete data.",
-    ],
-    onSaved: refresh,
-  });
-  const guard = jsonEditor({
-    title: "State guard",
-    path: `${base}/guard`,
-    help: [
-      "Catches a checkpoint that drops a channel, breaks a JSON Schema or hides another run. It reads ",
-      ...fields("mode", "required", "schema", "linear"),
-      ".",
-    ],
-    onSaved: refresh,
-  });
+  const settings = jsonEditor({ ...SETTINGS, path: `${base}/policy/settings` }, refresh);
+  const guard = jsonEditor({ ...GUARD, path: `${base}/guard` }, refresh);
   const editors = h("div", { class: "grid" }, settings.element, guard.element);
   const cards = h("div", { class: "stack", hidden: true }, module.element, editors);
   refresh();

@@ -19,7 +19,7 @@ export function threadView(namespace, thread, signal) {
   const path = threadPath(namespace, thread);
   const outline = new Outline(path, signal);
   const checkpoint = inspector(path, outline, signal);
-  const [streamProblem, summaryProblem] = [notice(), notice()];
+  const [streamProblem, summaryProblem, warning] = [notice(), notice(), notice()];
   const summary = h("div", { class: "summary" });
   const connection = h("span", { role: "status" });
   const panes = h("div", { class: "panes" }, historyList(outline, signal), checkpoint.element);
@@ -56,6 +56,7 @@ export function threadView(namespace, thread, signal) {
       async onEvent(name, data) {
         await outline.apply(name, data);
         checkpoint.notify(name, data);
+        if (name === "warning") warning.say(`State guard: ${/** @type {{detail: string}} */ (data).detail}`, "warn");
         summarise();
       },
       onState(live, error) {
@@ -70,7 +71,7 @@ export function threadView(namespace, thread, signal) {
     "section",
     { class: "thread", "aria-label": "Thread" },
     h("header", {}, back, h("h1", { title: thread }, h("bdi", {}, thread)), summary, connection),
-    h("div", { class: "problems" }, streamProblem.element, summaryProblem.element),
+    h("div", { class: "problems" }, streamProblem.element, summaryProblem.element, warning.element),
     panes,
     nothing,
   );
