@@ -1,0 +1,151 @@
+"""What the stream of one thread says."""
+
+import asyncio
+import contextlib
+
+import pytest
+
+import support_chat
+from checkgate import CheckgateSaver
+from events.stream import Mirror, follow
+from rest.api import Thread, assert_problem, metric
+
+
+@pytest.fixture
+def thread(gateway, namespace):
+    return Thread(gateway, namespace)
+
+
+def test_a_snapshot_and_then_each_change(thread):
+    with follow(thread) as stream:
+        assert stream.response.headers["x-accel-buffering"] == "no"
+        assert "no-transform" in stream.response.headers["cache-control"]
+        snapshot = stream.expect("snapshot").data
+        assert (snapshot["id"], snapshot["values"]) == (None, {})
+
+        first = thread.save({"n": 1}, metadata={"by": "test"})
+        event = stream.expect("checkpoint").data
+        assert {"id": first, "base_id": None, "latest": True, "metadata": {"by": "test"}}.items() <= event.items()
+        thread.write(first, "task", result=2)
+        assert stream.expect("writes").data["writes"][0]["value"] == 2
+        thread.save({"n": 2})
+        assert stream.expect("checkpoint").data["base_id"] == first
+        thread.post("/prune", {"keep_last": 1})
+        assert stream.expect("pruned").data == {"removed": 1}
+        thread.delete()
+        stream.expect("deleted")
+        thread.save({"again": True})
+        assert stream.expect("checkpoint").data["base_id"] is None
+
+
+def test_the_snapshot_is_what_get_gives(thread):
+    with follow(thread):
+        for n in range(5):
+            thread.write(thread.save({"n": n}), "task", result=n)
+            thread.post("/sync")
+            with follow(thread) as stream:
+                assert stream.expect("snapshot").data == thread.latest()
+
+
+def test_a_cursor_resumes_just_after_its_event(thread):
+    with follow(thread) as stream:
+        start = stream.expect("snapshot").id
+        ids = [thread.save({"n": n}) for n in range(4)]
+        events = [stream.expect("checkpoint") for _ in ids]
+    for options in ({"cursor": events[1].id}, {"after": events[1].id}, {"cursor": events[1].id, "after": start}):
+        with follow(thread, **options) as stream:
+            assert [stream.expect("checkpoint") for _ in range(2)] == events[2:]
+
+
+def test_a_malformed_cursor_is_refused(thread):
+    assert_problem(thread.get("/events", after="not a cursor"), 400, "invalid_request")
+
+
+def test_a_cursor_whose_history_was_pruned_gets_a_reset(thread):
+    thread.save({"n": 0})
+    with follow(thread) as stream:
+        cursor = stream.expect("snapshot").id
+    for n in range(1, 5):
+        thread.save({"n": n})
+    thread.post("/prune", {"keep_last": 1})
+    with follow(thread, cursor=cursor) as stream:
+        stream.expect("reset")
+        assert stream.expect("snapshot").data["values"] == {"n": 4}
+
+
+def test_a_deleted_thread_is_not_replayed(thread):
+    with follow(thread) as stream:
+        cursor = stream.expect("snapshot").id
+    thread.save({"private": "erase me"})
+    thread.delete()
+    last = thread.save({"n": 1})
+    with follow(thread, cursor=cursor) as stream:
+        events = Mirror().read_until(stream, last)
+    assert events[0].name in ("deleted", "reset")
+    assert "erase me" not in repr(events)
+
+
+def test_one_new_message_costs_one_message(thread):
+    messages = [{"id": n, "text": f"message number {n} " * 10} for n in range(401)]
+    thread.save({"messages": messages[:400]})
+    with follow(thread) as stream:
+        stream.expect("snapshot")
+        thread.save({"messages": messages})
+        event = stream.expect("checkpoint")
+    assert [step["value"] for step in event.data["patch"]] == [messages[400]]
+    assert event.size < 800
+
+
+def test_patches_rebuild_every_state(thread):
+    states = [
+        {"list": [1, 2, 3], "map": {"a/b": 1, "~": {"deep": [1]}}, "text": "line\r\n\ndata: forged\u2028"},
+        {"list": [2, 3, 4], "map": {"a/b": 2, "~": {"deep": []}}, "a/~b": None},
+        {"list": [2, "x", 3, 4], "map": [], "text": 1},
+        {"list": []},
+    ]
+    with follow(thread) as stream:
+        mirror = Mirror()
+        mirror.take(stream.expect("snapshot"))
+        ids = [thread.save(state) for state in states]
+        thread.save({"forked": True}, parent_id=ids[0])
+        pretty = b'{"values": {"list": [\r\n1,\n2\n]},\n"remove": ["map"], "metadata": {\n"a":\n1}}'
+        mirror.read_until(stream, thread.post("/checkpoints", content=pretty).json()["id"])
+    assert [mirror.values[id] for id in mirror.ids] == [item["values"] for item in thread.history()][::-1]
+
+
+def test_a_stream_follows_one_graph_or_all(thread):
+    with follow(thread) as root, follow(thread, checkpoint_ns="child:1") as child:
+        with follow(thread, checkpoint_ns="*") as everything:
+            for stream in (root, child, everything):
+                stream.expect("snapshot")
+            ids = [thread.save({"n": n}, checkpoint_ns=ns) for n, ns in enumerate(["", "child:1", "", "child:1"])]
+            events = [everything.expect("checkpoint").data for _ in ids]
+        assert [(event["id"], event["base_id"]) for event in events] == list(zip(ids, [None, None, *ids], strict=False))
+        assert [root.expect("checkpoint").data["id"] for _ in range(2)] == ids[::2]
+        assert [child.expect("checkpoint").data["id"] for _ in range(2)] == ids[1::2]
+
+
+def test_a_real_run_is_followed_through_its_interrupt(gateway, namespace):
+    thread = Thread(gateway, namespace, "user-1")
+    graph = support_chat.build_graph(CheckgateSaver(gateway.url, namespace=namespace))
+    with follow(thread) as stream:
+        asyncio.run(support_chat.converse(graph, 1))
+        latest = thread.latest()
+        mirror = Mirror()
+        events = mirror.read_until(stream, latest["id"])
+    assert mirror.values[latest["id"]] == latest["values"]
+    assert sorted(mirror.ids) == sorted(item["id"] for item in thread.history())
+    [interrupt] = [event for event in events if event.name == "interrupt"]
+    assert "Approve this refund?" in repr(interrupt.data["value"])
+
+
+def test_an_event_is_rendered_once_however_many_listen(thread):
+    with contextlib.ExitStack() as stack:
+        streams = [stack.enter_context(follow(thread)) for _ in range(100)]
+        for stream in streams:
+            stream.expect("snapshot")
+        before = metric(thread.gateway, "checkgate_event_pages_total")
+        for n in range(5):
+            checkpoint = thread.save({"n": n})
+            assert {stream.expect("checkpoint").data["id"] for stream in streams} == {checkpoint}
+        assert metric(thread.gateway, "checkgate_event_pages_total") - before <= 20

@@ -1,0 +1,4 @@
+post_hooks: []
+# The generator knows no MessagePack.
+content_type_overrides:
+  application/msgpack: application/octet-stream
