@@ -1,0 +1,1 @@
+"""The benchmark: `tests/run benchmark --help`. docs/benchmark.md describes the method."""
