@@ -1,0 +1,178 @@
+//! Pages of a thread's checkpoints, greatest id first.
+
+use std::collections::HashSet;
+
+use bytes::Bytes;
+use serde::{Deserialize, Serialize};
+
+use super::{
+    Step,
+    key::{Key, decode_cursor},
+    metadata::Filter,
+    read::Found,
+    record::{Kind, Manifest, Record, Slot, decode, just_above},
+    thread::Thread,
+};
+use crate::api::{batch::List, error::Result, limits, names::check_size};
+
+const DEFAULT_PAGE_ITEMS: usize = 100;
+
+/// A checkpoint's place in a list, which runs from the greatest place down.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Place {
+    pub id: String,
+    pub thread: Key,
+    /// A hash, since the name can be too long for a cursor.
+    ns: [u8; 8],
+}
+
+pub struct Query {
+    pub ns: Option<String>,
+    pub filter: Option<Filter>,
+    pub limit: usize,
+    /// The bounds of the lookup keys.
+    pub low: Bytes,
+    pub high: Bytes,
+    /// Only places below this one.
+    pub below: Option<Place>,
+}
+
+pub struct Listed<'a> {
+    pub found: Found<'a>,
+    pub place: Place,
+    /// The size of its state and writes.
+    pub bytes: usize,
+}
+
+pub fn page_items(limit: Option<usize>) -> Result<usize> {
+    let limit = limit.unwrap_or(DEFAULT_PAGE_ITEMS);
+    check_size("the page, in items,", limit, limits::PAGE_ITEMS)?;
+    Ok(limit)
+}
+
+impl Place {
+    /// The place below every checkpoint of this thread with this id.
+    pub fn bottom(id: String, thread: Key) -> Self {
+        Self { id, thread, ns: [0; 8] }
+    }
+}
+
+impl Query {
+    pub fn new(list: List) -> Result<Self> {
+        let key = |id: &str| Kind::Checkpoint.key(id.as_bytes());
+        let below: Option<Place> = list.cursor.as_deref().map(decode_cursor).transpose()?;
+        let (low, high) = list.id.map_or(Kind::Checkpoint.range(), |id| (key(&id), just_above(&key(&id))));
+        let ceilings = [list.before.as_deref().map(key), below.as_ref().map(|place| just_above(&key(&place.id)))];
+        Ok(Self {
+            ns: list.ns,
+            filter: list.filter.as_ref().map(Filter::new).transpose()?,
+            limit: page_items(list.limit)?,
+            low,
+            high: ceilings.into_iter().flatten().fold(high, Ord::min),
+            below,
+        })
+    }
+}
+
+impl Thread {
+    /// A page, and whether more may follow it. `weigh` ends it early once its values are large.
+    pub fn list(&self, key: Key, query: &Query, low: &Bytes, weigh: bool) -> Step<(Vec<Listed<'_>>, bool)> {
+        self.check_complete()?;
+        if query.limit == 0 {
+            return Ok((Vec::new(), false));
+        }
+        let (low, high) = (low.clone(), query.high.clone());
+        let (mut page, mut more) = match query.ns.as_deref() {
+            None | Some("") => pick(key, query, self.descend(low, high))?,
+            Some(ns) if self.has_subgraph(ns)? => pick(key, query, self.descend_subgraph(ns, low, high))?,
+            Some(_) => (Vec::new(), false),
+        };
+        if weigh {
+            // Oldest first, so that each manifest is one step from the last.
+            for listed in page.iter_mut().rev() {
+                listed.bytes += self.with_slots(&listed.found, |slots| slots.map(Slot::size).sum::<usize>())?;
+            }
+            more |= cut(&mut page, |listed| listed.bytes);
+        }
+        Ok((page, more))
+    }
+
+    /// Builds an item from each checkpoint of a page.
+    pub fn build_page<T>(&self, page: &[Listed], values: bool, build: impl Fn(&Found) -> Step<T>) -> Step<Vec<T>> {
+        if values && !self.is_whole() {
+            let mut seqs = Vec::new();
+            for listed in page.iter().rev() {
+                self.with_slots(&listed.found, |slots| seqs.extend(slots.filter_map(Slot::seq)))?;
+            }
+            self.require(seqs)?;
+        }
+        let mut items = page.iter().rev().map(|listed| build(&listed.found)).collect::<Step<Vec<_>>>()?;
+        items.reverse();
+        Ok(items)
+    }
+
+    /// Visits the slots of a checkpoint's channels and writes.
+    pub(super) fn with_slots<T>(
+        &self,
+        found: &Found,
+        visit: impl FnOnce(&mut dyn Iterator<Item = &Slot>) -> T,
+    ) -> Step<T> {
+        let bytes = self.manifest_bytes(found)?;
+        let manifest: Manifest = decode(&bytes)?;
+        let writes = self.pending(found.header.ns, found.id, None)?;
+        Ok(visit(&mut manifest.slots().chain(writes.iter().map(|write| &write.row.slot))))
+    }
+}
+
+/// Ends a page with the item that takes it past its size. True if items were dropped.
+pub fn cut<T>(page: &mut Vec<T>, bytes: impl Fn(&T) -> usize) -> bool {
+    let (mut total, length) = (0_usize, page.len());
+    page.retain(|item| {
+        let fits = total <= limits::PAGE_BYTES;
+        total = total.saturating_add(bytes(item));
+        fits
+    });
+    page.len() < length
+}
+
+fn pick<'a>(key: Key, query: &Query, records: impl Iterator<Item = Step<&'a Record>>) -> Step<(Vec<Listed<'a>>, bool)> {
+    let mut page: Vec<Listed> = Vec::new();
+    let (mut lookup, mut seen, mut bytes) = (&[][..], HashSet::new(), 0_usize);
+    let mut more = false;
+    for record in records {
+        let full = page.len() >= query.limit || bytes > limits::PAGE_BYTES;
+        let record = match record {
+            Ok(record) if !record.is_checkpoint() => continue,
+            // Checkpoints that share an id are gathered before they are ordered.
+            Ok(record) if !full || record.lookup == lookup => record,
+            Err(need) if !full => return Err(need),
+            _ => {
+                more = true;
+                break;
+            }
+        };
+        if record.lookup != lookup {
+            lookup = &record.lookup;
+            seen.clear();
+        }
+        let found = Found::new(record)?;
+        // A checkpoint that was put again has older records too.
+        if query.ns.as_deref().is_some_and(|ns| ns != found.header.ns)
+            || !seen.insert(found.header.ns)
+            || query.filter.as_ref().is_some_and(|filter| !filter.accepts(&found.header))
+        {
+            continue;
+        }
+        let ns = if found.header.ns.is_empty() { [0xff; 8] } else { super::key::digest([found.header.ns.as_bytes()]) };
+        let place = Place { id: found.id.to_owned(), thread: key, ns };
+        if query.below.as_ref().is_none_or(|below| place < *below) {
+            let size = found.header.manifest.size.saturating_add(record.size());
+            bytes = bytes.saturating_add(size);
+            page.push(Listed { found, place, bytes: size });
+        }
+    }
+    page.sort_by(|a, b| b.place.cmp(&a.place));
+    more |= page.len() > query.limit;
+    page.truncate(query.limit);
+    Ok((page, more))
+}
