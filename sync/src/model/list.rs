@@ -10,7 +10,7 @@ use super::{
     key::{Key, decode_cursor},
     metadata::Filter,
     read::Found,
-    record::{Kind, Manifest, Record, Slot, decode, just_above},
+    record::{Header, Kind, Manifest, Record, Slot, decode, just_above},
     thread::Thread,
 };
 use crate::api::{batch::List, error::Result, limits, names::check_size};
@@ -71,6 +71,11 @@ impl Query {
             high: ceilings.into_iter().flatten().fold(high, Ord::min),
             below,
         })
+    }
+
+    pub fn accepts(&self, header: &Header) -> bool {
+        self.ns.as_deref().is_none_or(|ns| ns == header.ns)
+            && self.filter.as_ref().is_none_or(|filter| filter.accepts(header))
     }
 }
 
@@ -157,10 +162,7 @@ fn pick<'a>(key: Key, query: &Query, records: impl Iterator<Item = Step<&'a Reco
         }
         let found = Found::new(record)?;
         // A checkpoint that was put again has older records too.
-        if query.ns.as_deref().is_some_and(|ns| ns != found.header.ns)
-            || !seen.insert(found.header.ns)
-            || query.filter.as_ref().is_some_and(|filter| !filter.accepts(&found.header))
-        {
+        if !seen.insert(found.header.ns) || !query.accepts(&found.header) {
             continue;
         }
         let ns = if found.header.ns.is_empty() { [0xff; 8] } else { super::key::digest([found.header.ns.as_bytes()]) };

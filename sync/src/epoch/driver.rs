@@ -1,0 +1,118 @@
+//! Runs the protocol for this gateway, from joining to leaving.
+
+use std::{
+    sync::{Arc, atomic::Ordering::Relaxed},
+    time::{Duration, Instant},
+};
+
+use tokio::time::{sleep, timeout};
+use tokio_util::sync::CancellationToken;
+
+use super::{
+    control::{Amendment, Phase},
+    liveness::Liveness,
+    protocol::{World, step},
+    stores::Stores,
+};
+use crate::{
+    api::error::{Code, Result},
+    tasks::Shared,
+    tiers::{
+        Fault, Tiered,
+        redis::{Address, Link},
+    },
+};
+
+const POLL: Duration = Duration::from_millis(200);
+/// Requests wait during a switch.
+const POLL_WHILE_SWITCHING: Duration = Duration::from_millis(20);
+const LEAVE_TIMEOUT: Duration = Duration::from_secs(20);
+
+pub struct Driver(Stores);
+
+impl Driver {
+    /// Fails if Redis is misconfigured, as opposed to away.
+    pub async fn new(shared: Arc<Shared>, address: Option<Address>, seat: &str) -> Result<Self> {
+        let (control, _) = shared.sql.control().await?;
+        if let Some(address) = &address {
+            let probed = async { Link::connect(address).await?.probe(control.database).await }.await;
+            if let Err(error) = probed {
+                let is_refusal = error.kind() == redis::ErrorKind::AuthenticationFailed
+                    || matches!(error.code(), Some("NOAUTH" | "WRONGPASS" | "NOPERM"));
+                if is_refusal || !control.addresses.contains(&address.hash) {
+                    let advice = if is_refusal { "; check its user, password and rights" } else { "" };
+                    return Err(Code::InvalidRequest.because(format!("cannot use --redis: {error}{advice}")));
+                }
+                tracing::warn!(cause = error.to_string(), "Redis is away; starting without it");
+            }
+        }
+        let liveness = Liveness::new(seat, address.as_ref().map(|address| address.hash));
+        Ok(Self(Stores::new(shared, address, liveness)))
+    }
+
+    /// Once `leave` is cancelled it syncs and leaves. An error means that it could not.
+    pub async fn run(mut self, leave: CancellationToken) -> Result<()> {
+        let shared = self.0.shared.clone();
+        leave.run_until_cancelled(self.take_part()).await;
+        shared.stopping.cancel();
+        let left = timeout(LEAVE_TIMEOUT, async {
+            while !self.try_to_leave().await.unwrap_or(false) {
+                sleep(POLL_WHILE_SWITCHING).await;
+            }
+        });
+        match left.await {
+            Err(_) if self.0.keeps_commits() => Err(Code::Unavailable.because(
+                "stopped before everything was synced; the backlog stays in Redis for the next gateway to drain",
+            )),
+            _ => Ok(()),
+        }
+    }
+
+    async fn take_part(&mut self) {
+        let mut last_fault = String::new();
+        loop {
+            let pause = match self.step().await {
+                Ok(pause) => pause,
+                Err(Fault::Refused(cause)) if cause != last_fault => {
+                    tracing::error!(cause, "the database refuses a step of coordination");
+                    last_fault = cause;
+                    POLL
+                }
+                Err(_) => POLL,
+            };
+            _ = timeout(pause, self.0.shared.trouble.notified()).await;
+        }
+    }
+
+    /// Gives the time until the next step.
+    async fn step(&mut self) -> Tiered<Duration> {
+        let (shared, began) = (self.0.shared.clone(), Instant::now());
+        let (control, beats) = shared.sql.control().await.inspect_err(|_| self.0.liveness.forget())?;
+        let outlook = self.0.liveness.outlook(shared.state.member.load(Relaxed), &control, &beats, began);
+        shared.state.epoch.store(control.era.epoch, Relaxed);
+        shared.state.replicas.store(control.members.len() as u64, Relaxed);
+        shared.state.leads.store(outlook.leads(&control), Relaxed);
+        let is_switching = matches!(control.era.phase, Phase::Closing | Phase::Replaying);
+        Ok(match step(&mut self.0, &control, &outlook).await? {
+            true => Duration::ZERO,
+            false if is_switching && shared.blocked().is_none() => POLL_WHILE_SWITCHING,
+            false => POLL,
+        })
+    }
+
+    async fn try_to_leave(&mut self) -> Tiered<bool> {
+        let shared = self.0.shared.clone();
+        let id = shared.state.member.load(Relaxed);
+        let Ok((control, _)) = shared.sql.control().await else { return Ok(!self.0.keeps_commits()) };
+        if !control.members.contains_key(&id) {
+            return Ok(true);
+        }
+        self.0.flush().await;
+        if self.0.keeps_commits() {
+            self.step().await?;
+            return Ok(false);
+        }
+        self.0.stop_serving(None);
+        Ok(!self.0.keeps_commits() && shared.sql.amend(control.era, &Amendment::Remove(id)).await?)
+    }
+}

@@ -1,0 +1,218 @@
+//! Questions across threads, answered from indexes. The index of labels may name too many threads, never too few.
+
+use std::collections::HashSet;
+
+use bytes::Bytes;
+
+use super::{
+    Access, Sql,
+    statement::{Param, Row, Transaction},
+};
+use crate::{
+    api::{names::Namespace, readable::ThreadStatus},
+    model::{
+        commit::Summary,
+        key::{Key, Scope},
+        list::{Place, Query},
+        read::Found,
+        record::{Kind, Record, decode},
+    },
+    tiers::Tiered,
+};
+
+/// A label with up to this many threads is searched through them, and any other in the order of the answer.
+const FEW_THREADS: usize = 1_000;
+const SCAN_ROWS: usize = 500;
+
+pub struct ThreadQuery {
+    pub status: Option<ThreadStatus>,
+    pub changed_since: u64,
+    pub labels: Vec<Bytes>,
+    /// Only threads before this time of change and key.
+    pub below: Option<(u64, Key)>,
+    pub limit: usize,
+    pub with_latest: bool,
+}
+
+pub struct Candidate {
+    pub key: Key,
+    pub summary: Summary,
+    /// Its records in SQL are then behind its summary.
+    pub parked: bool,
+    /// The body of its latest root checkpoint, if that was asked for.
+    pub latest: Bytes,
+}
+
+fn summaries(rows: &[Row]) -> Tiered<Vec<Summary>> {
+    rows.iter().map(|row| Ok(decode(row.slice(0)?)?)).collect()
+}
+
+impl Sql {
+    /// Last changed first.
+    pub async fn threads(&self, namespace: &Namespace, query: &ThreadQuery) -> Tiered<Vec<Candidate>> {
+        let mut tx = self.begin(Access::Search).await?;
+        let mut labelled = tx.labelled(namespace, &query.labels, "key").await?;
+        if !query.labels.is_empty() && !tx.parked(namespace).await?.is_empty() {
+            labelled = format!("(parked = 1 OR {labelled})");
+        }
+        let state = match query.status {
+            None => "state IN (1, 2)",
+            Some(ThreadStatus::Idle) => "state IN (1, 2) AND state <> 2",
+            Some(ThreadStatus::Interrupted) => "state = 2",
+        };
+        let latest = if query.with_latest { "t.latest" } else { "0" };
+        let threads = format!(
+            "SELECT key, summary, parked, (SELECT data FROM @records WHERE thread = t.key AND seq = {latest})
+             FROM (SELECT * FROM @threads
+                   WHERE namespace = $1 AND {state} AND updated_at >= $2 AND (updated_at, key) < ($3, $4) AND {labelled}
+                   ORDER BY updated_at DESC, key DESC LIMIT $5) AS t
+             ORDER BY updated_at DESC, key DESC"
+        );
+        let time = |milliseconds: u64| Param::from(milliseconds.min(i64::MAX as u64));
+        let (before, key) = query.below.unwrap_or((u64::MAX, Key([0; 16])));
+        let limit = query.limit as u64;
+        let params = [namespace.as_str().into(), time(query.changed_since), time(before), (&key).into(), limit.into()];
+        let candidate = |row: &Row| {
+            let (summary, parked) = (decode(row.slice(1)?)?, row.number(2)? == 1);
+            Ok(Candidate { key: row.key(0)?, summary, parked, latest: row.bytes(3)? })
+        };
+        tx.finish(&threads, &params).await?.iter().map(candidate).collect()
+    }
+
+    /// The threads that may have checkpoints on the next page of a list, and the place down to which that holds.
+    pub async fn listed_threads(&self, namespace: &Namespace, query: &Query) -> Tiered<(Vec<Summary>, Option<Place>)> {
+        const MOST_SCANS: usize = 20;
+        let mut tx = self.begin(Access::Search).await?;
+        let labels = query.filter.as_ref().map(|filter| filter.labels()).unwrap_or_default();
+        let labelled = tx.labelled(namespace, &labels, "r.thread").await?;
+        let size = if query.filter.is_none() { (4 * query.limit).min(SCAN_ROWS) } else { SCAN_ROWS };
+        let scan = format!(
+            "SELECT lookup, thread, data FROM @records AS r
+             WHERE scope = $1 AND lookup >= $2 AND (lookup, thread) < ($3, $4) AND {labelled}
+             ORDER BY lookup DESC, thread DESC LIMIT {size}"
+        );
+        let scope = Param::Integer(Some(Scope::of(namespace).0));
+        let resumed = query.below.as_ref().map(|place| (Kind::Checkpoint.key(place.id.as_bytes()), place.thread));
+        let mut below = resumed.into_iter().fold((query.high.clone(), Key([0; 16])), Ord::min);
+        // The cursor's own thread may have the same id in another `checkpoint_ns`.
+        let mut keys: HashSet<Key> = query.below.iter().map(|place| place.thread).collect();
+        let (mut matches, mut bottom) = (0, None);
+        'scans: for _ in 0..MOST_SCANS {
+            let rows = tx.query(&scan, &[scope, query.low[..].into(), below.0[..].into(), (&below.1).into()]).await?;
+            for row in &rows {
+                let record = Record { seq: 0, base: 0, lookup: row.bytes(0)?, data: row.bytes(2)? };
+                below = (record.lookup.clone(), row.key(1)?);
+                let Found { id, header, .. } = Found::new(&record)?;
+                bottom = Some(Place::bottom(id.to_owned(), below.1));
+                if query.accepts(&header) {
+                    keys.insert(below.1);
+                    matches += 1;
+                    if matches == query.limit {
+                        break 'scans;
+                    }
+                }
+            }
+            if rows.len() < size {
+                bottom = None;
+                break;
+            }
+        }
+        // The thread at the bottom is taken down to there in every `checkpoint_ns`.
+        keys.extend(bottom.iter().map(|place| place.thread));
+        let threads = tx.summaries_with_parked(namespace, keys).await?;
+        tx.commit().await?;
+        Ok((threads, bottom))
+    }
+
+    /// The threads that may have one of these labels.
+    pub async fn threads_labelled(&self, namespace: &Namespace, labels: &[Bytes]) -> Tiered<Vec<Summary>> {
+        let mut tx = self.begin(Access::Load(None)).await?;
+        let scope = Param::Integer(Some(Scope::of(namespace).0));
+        let labels: Vec<[Param; 2]> = labels.iter().map(|label| [scope, label[..].into()]).collect();
+        let found = "SELECT DISTINCT thread FROM {rows} JOIN @records ON scope = column1 AND lookup = column2";
+        let keys = tx.bulk(found, &labels).await?.iter().map(|row| row.key(0)).collect::<Tiered<_>>()?;
+        let threads = tx.summaries_with_parked(namespace, keys).await?;
+        tx.commit().await?;
+        Ok(threads)
+    }
+
+    /// Those that hold a thread, by name.
+    pub async fn namespaces(&self, after: &str, limit: usize) -> Tiered<Vec<Namespace>> {
+        let next = |after: &str| format!("(SELECT min(namespace) FROM @threads WHERE state IN (1, 2) AND namespace > {after})");
+        let names = format!(
+            "WITH RECURSIVE names(name) AS (SELECT {} UNION ALL SELECT {} FROM names WHERE name IS NOT NULL)
+             SELECT name FROM names WHERE name IS NOT NULL LIMIT {limit}",
+            next("$1"),
+            next("name")
+        );
+        let rows = self.begin(Access::Load(None)).await?.finish(&names, &[after.into()]).await?;
+        rows.iter().map(|row| Ok(Namespace::new(row.text(0)?)?)).collect()
+    }
+
+    pub async fn deleted_since(&self, namespace: &Namespace, since: u64) -> Tiered<bool> {
+        let deleted = "SELECT 1 FROM @threads WHERE namespace = $1 AND deleted_at > 0 AND deleted_at >= $2 LIMIT 1";
+        let params = [namespace.as_str().into(), since.into()];
+        Ok(!self.begin(Access::Load(None)).await?.finish(deleted, &params).await?.is_empty())
+    }
+
+    /// Some deleted threads that took rows afterwards, and none since this time.
+    pub async fn with_late_rows(&self, before: u64) -> Tiered<Vec<(Key, Namespace)>> {
+        let late = "SELECT key, namespace FROM @threads WHERE state = 3 AND updated_at < $1 LIMIT 1000";
+        let rows = self.begin(Access::Load(None)).await?.finish(late, &[before.into()]).await?;
+        rows.iter().map(|row| Ok((row.key(0)?, Namespace::new(row.text(1)?)?))).collect()
+    }
+
+    /// The threads that were stored with `announce` since a PostgreSQL snapshot, and the snapshot to give next time.
+    pub async fn written_since(&self, snapshot: Option<&str>) -> Tiered<(Vec<Summary>, String)> {
+        let mut tx = self.begin(Access::Load(None)).await?;
+        let current = tx.script("SELECT txid_current_snapshot()::text").await?[0].text(0)?.to_owned();
+        let written = "SELECT summary FROM @threads WHERE written >= txid_snapshot_xmin($1::txid_snapshot)
+                       AND NOT txid_visible_in_snapshot(written, $1::txid_snapshot)";
+        let rows = tx.finish(written, &[snapshot.unwrap_or(&current).into()]).await?;
+        Ok((summaries(&rows)?, current))
+    }
+
+    /// A page of every thread's key, in order.
+    pub async fn keys_after(&self, after: &[u8]) -> Tiered<Vec<Key>> {
+        let keys = "SELECT key FROM @threads WHERE key > $1 ORDER BY key LIMIT 5000";
+        self.begin(Access::Load(None)).await?.finish(keys, &[after.into()]).await?.iter().map(|row| row.key(0)).collect()
+    }
+}
+
+impl Transaction<'_> {
+    /// A condition that holds where the thread in `column` may have all of the labels.
+    async fn labelled(&mut self, namespace: &Namespace, labels: &[Bytes], column: &str) -> Tiered<String> {
+        let scope = Param::Integer(Some(Scope::of(namespace).0));
+        let holders = format!("SELECT thread FROM @records WHERE scope = $1 AND lookup = $2 LIMIT {FEW_THREADS}");
+        let mut conditions = vec!["TRUE".to_owned()];
+        for label in labels {
+            let rows = self.query(&holders, &[scope, label[..].into()]).await?;
+            conditions.push(match rows.len() {
+                0 => return Ok("FALSE".to_owned()),
+                FEW_THREADS => format!(
+                    "(SELECT 1 FROM @records AS label WHERE label.thread = {column} AND label.lookup = {} LIMIT 1) = 1",
+                    self.sql.literal(label)
+                ),
+                _ => {
+                    let keys = rows.iter().map(|row| Ok(self.sql.literal(row.slice(0)?)));
+                    format!("{column} IN ({})", keys.collect::<Tiered<Vec<_>>>()?.join(","))
+                }
+            });
+        }
+        Ok(conditions.join(" AND "))
+    }
+
+    /// The indexes know nothing of what is parked, so these threads are always candidates.
+    async fn parked(&mut self, namespace: &Namespace) -> Tiered<Vec<Key>> {
+        let parked = "SELECT key FROM @threads WHERE namespace = $1 AND parked = 1";
+        self.query(parked, &[namespace.as_str().into()]).await?.iter().map(|row| row.key(0)).collect()
+    }
+
+    async fn summaries_with_parked(&mut self, namespace: &Namespace, mut keys: HashSet<Key>) -> Tiered<Vec<Summary>> {
+        keys.extend(self.parked(namespace).await?);
+        let keys: Vec<[Param; 1]> = keys.iter().map(|key| [key.into()]).collect();
+        let mut found = summaries(&self.bulk("SELECT summary FROM {rows} JOIN @threads ON key = column1", &keys).await?)?;
+        found.retain(|summary| summary.namespace == *namespace && summary.exists());
+        Ok(found)
+    }
+}
