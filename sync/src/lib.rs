@@ -1,14 +1,22 @@
-//! The storage engine of Checkgate.
-#![allow(unused)]
+//! The storage engine of Checkgate: the rules of a thread (`model`), the stores (`tiers`), what runs between them
+//! (`tasks`), and how gateways agree on which store answers (`epoch`). [`Engine`] is its front.
 
 pub mod api;
 mod engine;
+mod epoch;
+#[doc(hidden)]
+pub mod fuzz;
 mod model;
+mod tasks;
+mod tiers;
 
 pub use api::{
     error::{Code, Error, Result},
     names::{Namespace, ThreadId},
 };
-pub use engine::{Catalog, CatalogEntry, Config, Engine, accept_loss};
-pub use model::guard::{Guard, GuardMode, GuardRules};
-pub use model::msgpack;
+pub use engine::{Catalog, Config, Engine, accept_loss};
+pub use model::{
+    guard::{Guard, GuardMode, GuardRules},
+    msgpack,
+};
+pub use tiers::sql::CatalogEntry;

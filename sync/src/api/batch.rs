@@ -362,11 +362,11 @@ pub fn decode(request: &[u8]) -> Result<Vec<Result<Operation>>> {
     check_size("the batch, in operations,", count, limits::BATCH_OPERATIONS)?;
     let mut operations = Vec::with_capacity(count);
     for _ in 0..count {
-        let operation = msgpack::take_value(&mut rest).ok_or_else(malformed)?;
-        operations.push(
+        let (operation, longest) = msgpack::take_measured_value(&mut rest).ok_or_else(malformed)?;
+        operations.push(check_size("a list or map in the operation", longest, limits::CHANNELS).and_then(|()| {
             rmp_serde::from_slice(operation)
-                .map_err(|error| Code::InvalidRequest.because(format!("malformed operation: {error}"))),
-        );
+                .map_err(|error| Code::InvalidRequest.because(format!("malformed operation: {error}")))
+        }));
     }
     if rest.is_empty() { Ok(operations) } else { Err(malformed()) }
 }

@@ -26,6 +26,7 @@ use crate::{
 const POLL: Duration = Duration::from_millis(200);
 /// Requests wait during a switch.
 const POLL_WHILE_SWITCHING: Duration = Duration::from_millis(20);
+const READ_TIMEOUT: Duration = Duration::from_secs(3);
 const LEAVE_TIMEOUT: Duration = Duration::from_secs(20);
 
 pub struct Driver(Stores);
@@ -52,9 +53,7 @@ impl Driver {
 
     /// Once `leave` is cancelled it syncs and leaves. An error means that it could not.
     pub async fn run(mut self, leave: CancellationToken) -> Result<()> {
-        let shared = self.0.shared.clone();
         leave.run_until_cancelled(self.take_part()).await;
-        shared.stopping.cancel();
         let left = timeout(LEAVE_TIMEOUT, async {
             while !self.try_to_leave().await.unwrap_or(false) {
                 sleep(POLL_WHILE_SWITCHING).await;
@@ -87,7 +86,8 @@ impl Driver {
     /// Gives the time until the next step.
     async fn step(&mut self) -> Tiered<Duration> {
         let (shared, began) = (self.0.shared.clone(), Instant::now());
-        let (control, beats) = shared.sql.control().await.inspect_err(|_| self.0.liveness.forget())?;
+        let read = timeout(READ_TIMEOUT, shared.sql.control()).await.unwrap_or(Err(Fault::Switch));
+        let (control, beats) = read.inspect_err(|_| self.0.liveness.forget())?;
         let outlook = self.0.liveness.outlook(shared.state.member.load(Relaxed), &control, &beats, began);
         shared.state.epoch.store(control.era.epoch, Relaxed);
         shared.state.replicas.store(control.members.len() as u64, Relaxed);

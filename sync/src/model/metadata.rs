@@ -19,7 +19,7 @@ pub(super) const COUNTERS: &str = "counters_since_delta_snapshot";
 /// Nearly every thread has every value of these, so an index of them would narrow nothing.
 const UNINDEXED: [&str; 2] = ["source", "step"];
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Metadata(pub Map<String, Value>);
 
 impl Metadata {
@@ -99,6 +99,7 @@ pub fn for_saver(header: &Header) -> Result<Blob> {
 }
 
 /// Metadata must contain it, in the sense of PostgreSQL's `@>`.
+#[derive(Clone)]
 pub struct Filter(Metadata);
 
 impl Filter {

@@ -70,16 +70,23 @@ pub fn take_token<'a>(input: &mut &'a [u8]) -> Option<Token<'a>> {
 
 /// The bytes of the next whole value. It does not recurse, so any nesting is safe.
 pub fn take_value<'a>(input: &mut &'a [u8]) -> Option<&'a [u8]> {
+    take_measured_value(input).map(|(value, _)| value)
+}
+
+/// Like [`take_value`], with the length of the longest array or map in it.
+pub(crate) fn take_measured_value<'a>(input: &mut &'a [u8]) -> Option<(&'a [u8], usize)> {
     let start = *input;
-    let mut remaining = 1_usize;
+    let (mut remaining, mut longest) = (1_usize, 0);
     while remaining > 0 {
-        remaining = match take_token(input)? {
-            Token::Array(count) => remaining.checked_add(count)?,
-            Token::Map(count) => remaining.checked_add(count.checked_mul(2)?)?,
-            _ => remaining,
-        } - 1;
+        let (count, values_each) = match take_token(input)? {
+            Token::Array(count) => (count, 1),
+            Token::Map(count) => (count, 2),
+            _ => (0, 0),
+        };
+        longest = longest.max(count);
+        remaining = remaining.checked_add(count.checked_mul(values_each)?)? - 1;
     }
-    Some(&start[..start.len() - input.len()])
+    Some((&start[..start.len() - input.len()], longest))
 }
 
 /// The length of the array that `input` starts with, and the bytes of its items.

@@ -12,7 +12,7 @@ use super::{
     record::{Kind, Manifest, Record, Slot, decode},
     thread::Thread,
 };
-use crate::api::{error::Result, limits};
+use crate::api::limits;
 
 impl Thread {
     /// Up to this size, all of a thread is worth keeping.
@@ -26,17 +26,15 @@ impl Thread {
         Ok(self.image_of(self.keys.clone(), self.seqs.clone(), self.records.values()))
     }
 
-    /// Drops the history from memory. False if what would stay is not all at hand.
-    pub fn shrink(&mut self) -> Result<bool> {
-        let Ok(image) = self.resume_image(2) else { return Ok(false) };
-        let mut shrunk = Self::from_image(image)?;
+    /// A copy without the history. `None` if what would stay is not all at hand.
+    pub fn shrunk(&mut self) -> Option<Self> {
+        let mut shrunk = Self::from_image(self.resume_image(2).ok()?).ok()?;
         for seq in shrunk.records.keys() {
             if let Some(value) = self.memo.get_mut().get(*seq) {
                 shrunk.memo.get_mut().insert(*seq, value);
             }
         }
-        *self = shrunk;
-        Ok(true)
+        Some(shrunk)
     }
 
     fn resume_image(&self, recent: usize) -> Step<Image> {

@@ -153,7 +153,12 @@ impl Thread {
 
     /// About how much memory it takes.
     pub fn weight(&self) -> usize {
-        1500 + self.bytes + self.memo.lock().bytes()
+        1500 + self.bytes + self.memo_bytes()
+    }
+
+    /// Follows the size of the state that was last used.
+    pub fn memo_bytes(&self) -> usize {
+        self.memo.lock().bytes()
     }
 
     pub fn is_whole(&self) -> bool {
@@ -174,7 +179,7 @@ impl Thread {
     /// `None` if it was pruned.
     pub(super) fn at(&self, seq: u64) -> Step<Option<&Record>> {
         match self.records.get(&seq) {
-            None if seq > 0 && !self.seqs.contains(&seq) => {
+            None if (1..self.summary.next_seq).contains(&seq) && !self.seqs.contains(&seq) => {
                 Err(Halt::Need(Need::Span { from: seq, to: self.summary.next_seq }))
             }
             record => Ok(record),

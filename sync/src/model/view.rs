@@ -55,7 +55,7 @@ pub(super) fn is_shown(channel: &Channel) -> bool {
 }
 
 impl Summary {
-    pub fn view(&self, metadata: Json, durability: Durability, dead_letter: bool) -> Option<ThreadView> {
+    pub fn view(&self, metadata: Json) -> Option<ThreadView> {
         Some(ThreadView {
             thread_id: self.name.clone().filter(|_| self.exists())?,
             status: if self.waiting > 0 { ThreadStatus::Interrupted } else { ThreadStatus::Idle },
@@ -65,8 +65,8 @@ impl Summary {
             bytes: self.bytes,
             created_at: rfc3339(self.created_at),
             updated_at: rfc3339(self.updated_at),
-            durability,
-            dead_letter,
+            durability: Durability::Durable,
+            dead_letter: false,
         })
     }
 }

@@ -1,17 +1,12 @@
 //! The row that says how the gateways serve, and the beats that say which of them are alive.
 
-use std::collections::HashMap;
+use std::{collections::HashMap, sync::atomic::Ordering::Relaxed};
 
 use super::{Access, Sql};
 use crate::{
     epoch::control::{Amendment, Control, Era, Phase},
     tiers::Tiered,
 };
-
-pub struct Pulse {
-    pub catalog_revision: u64,
-    pub dead_letters: u64,
-}
 
 impl Sql {
     /// The epoch's state, and each member's count of beats.
@@ -43,8 +38,8 @@ impl Sql {
         Ok(true)
     }
 
-    /// Beats for a member, if one is given, and reads what every gateway keeps an eye on.
-    pub async fn pulse(&self, member: Option<u64>) -> Tiered<Pulse> {
+    /// Beats for a member, if one is given, counts the dead letters, and gives the catalog's revision.
+    pub async fn pulse(&self, member: Option<u64>) -> Tiered<u64> {
         let beat = member.map_or(String::new(), |member| {
             format!(
                 "SET LOCAL synchronous_commit = off;
@@ -56,6 +51,7 @@ impl Sql {
         let read = "SELECT catalog_revision, (SELECT count(*) FROM @threads WHERE parked = 1) FROM @control";
         let rows = tx.script(&format!("{beat} {read}")).await?;
         tx.commit().await?;
-        Ok(Pulse { catalog_revision: rows[0].number(0)?, dead_letters: rows[0].number(1)? })
+        self.dead_letters.store(rows[0].number(1)?, Relaxed);
+        rows[0].number(0)
     }
 }

@@ -1,5 +1,7 @@
 //! Threads whose records SQL refused. Their commits wait unopened in `parked`, where every read finds them.
 
+use std::sync::atomic::Ordering::Relaxed;
+
 use super::{Access, Sql, statement::Transaction};
 use crate::{
     api::{names::Namespace, status::DeadLetter},
@@ -13,6 +15,10 @@ use crate::{
 };
 
 impl Sql {
+    pub fn dead_letter_count(&self) -> u64 {
+        self.dead_letters.load(Relaxed)
+    }
+
     pub async fn dead_letters(&self, namespace: &Namespace) -> Tiered<Vec<DeadLetter>> {
         let letters = "SELECT summary, letters.count, letters.since, letters.error FROM @threads
                        JOIN (SELECT thread, count(*) AS count, min(since) AS since, max(error) AS error

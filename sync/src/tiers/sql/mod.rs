@@ -14,10 +14,9 @@ mod search;
 mod statement;
 mod store;
 
-use std::{fs::File, path::Path, str::FromStr, time::Duration};
+use std::{fs::File, path::Path, str::FromStr, sync::atomic::AtomicU64, time::Duration};
 
 pub use catalog::CatalogEntry;
-pub use control::Pulse;
 pub use inbox::Letter;
 pub use load::{History, Known, Looked};
 use parking_lot::Mutex;
@@ -52,6 +51,8 @@ pub struct Sql {
     /// One connection that requests cannot use up: for coordination, or SQLite's one writer.
     reserved: Semaphore,
     size: usize,
+    /// As of the last pulse, and any that this gateway has parked since.
+    dead_letters: AtomicU64,
 }
 
 enum Target {
@@ -86,6 +87,7 @@ impl Sql {
             shared: Semaphore::new(size - 1),
             reserved: Semaphore::new(1),
             size,
+            dead_letters: AtomicU64::new(0),
         };
         sql.migrate().await.map_err(|fault| misconfigured(format!("cannot use --database: {fault}")))?;
         Ok(sql)

@@ -1,7 +1,7 @@
 //! Applies the commits of many threads in one transaction. Each thread's row guards its chain, so a repeat, or two
 //! gateways at once, changes nothing.
 
-use std::collections::{BTreeMap, HashMap};
+use std::{collections::{BTreeMap, HashMap}, sync::atomic::Ordering::Relaxed};
 
 use super::{
     Access, Sql,
@@ -48,9 +48,9 @@ impl Sql {
                     let (first, second) = part.split_at(part.len() / 2);
                     parts.extend([second, first]);
                 }
-                // A delete that is only parked has erased nothing.
-                Err(Fault::Refused(error)) if !part[0].last().summary.is_deleted() => {
+                Err(Fault::Refused(error)) => {
                     heads.extend(self.store_together(fence, part, announce, Some(&error)).await?);
+                    self.dead_letters.fetch_add(1, Relaxed);
                     tracing::error!(error, "a thread is set aside as a dead letter; it stays readable and is retried");
                 }
                 stored => heads.extend(stored?),
