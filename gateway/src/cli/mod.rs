@@ -45,7 +45,10 @@ enum Command {
 
 pub async fn run() -> ExitCode {
     let cli = Cli::parse();
-    #[expect(deprecated, reason = "it lacks post-quantum key exchange, but is the provider that sqlx and reqwest are built with")]
+    #[expect(
+        deprecated,
+        reason = "it lacks post-quantum key exchange, but is the provider that sqlx and reqwest are built with"
+    )]
     rustls::crypto::ring::default_provider().install_default().expect("no other provider is installed");
     let outcome = match cli.command.unwrap_or(Command::Serve(Box::new(cli.serve))) {
         Command::Serve(command) => command.run().await,

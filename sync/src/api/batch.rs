@@ -43,6 +43,7 @@ pub enum Version {
 /// A map with one key, the operation's name.
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
+#[expect(clippy::large_enum_variant, reason = "the largest is also the most common")]
 pub enum Operation {
     /// Answers `Written`.
     Put(Put),

@@ -62,7 +62,12 @@ impl Engine {
     }
 
     /// SQL names the threads, and each of them then answers for itself, so no answer mixes the tiers.
-    async fn list_across<T: Send + 'static>(self, namespace: Namespace, query: Query, build: Build<T>) -> Result<Page<T>> {
+    async fn list_across<T: Send + 'static>(
+        self,
+        namespace: Namespace,
+        query: Query,
+        build: Build<T>,
+    ) -> Result<Page<T>> {
         if query.limit == 0 {
             return Ok(Page { items: Vec::new(), next: None });
         }

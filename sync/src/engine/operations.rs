@@ -75,7 +75,8 @@ impl Engine {
             Operation::List(list) => {
                 let page = self.list(namespace, list, true, |thread, name, found| thread.tuple(name, found))?;
                 let items = |items: Vec<Done<_>>| items.into_iter().map(|item| item.value).collect();
-                page.map_ok(move |page| Answer::Page(CheckpointPage { items: items(page.items), next: page.next })).boxed()
+                page.map_ok(move |page| Answer::Page(CheckpointPage { items: items(page.items), next: page.next }))
+                    .boxed()
             }
             Operation::DeltaHistory(query) => {
                 on!(query.thread, Terms::Read, move |thread| thread.delta_history(&query).map(Answer::History))
@@ -123,11 +124,21 @@ impl Engine {
 
     fn put(&self, namespace: &Namespace, put: Put) -> Result<Queued> {
         let (metadata, name, bytes) = (put::validate(&put)?, put.thread.clone(), put::size(&put));
-        let write = Write { thread: &name, ns: &put.ns, op: Op::Checkpoint, bytes, metadata: Some(&metadata), interrupt: false };
+        let write = Write {
+            thread: &name,
+            ns: &put.ns,
+            op: Op::Checkpoint,
+            bytes,
+            metadata: Some(&metadata),
+            interrupt: false,
+        };
         let (terms, guard) = (self.decide(namespace, &write)?, self.policy.guard(namespace));
         let answer = self.submit(namespace, &name, terms, move |thread| thread.put(&put, &metadata, guard.as_deref()));
         let namespace = namespace.clone();
-        Ok(answer.inspect_ok(move |done| report_warning(&namespace, done.value.as_deref())).map_ok(|done| written(&done)).boxed())
+        Ok(answer
+            .inspect_ok(move |done| report_warning(&namespace, done.value.as_deref()))
+            .map_ok(|done| written(&done))
+            .boxed())
     }
 
     fn put_writes(&self, namespace: &Namespace, call: PutWrites) -> Result<Queued> {
@@ -136,13 +147,17 @@ impl Engine {
         let interrupt = call.writes.iter().any(|(channel, _)| channel == writes::INTERRUPT);
         let write = Write { thread: &name, ns: &call.ns, op: Op::Writes, bytes, metadata: None, interrupt };
         let terms = self.decide(namespace, &write)?;
-        Ok(self.submit(namespace, &name, terms, move |thread| thread.put_writes(&call)).map_ok(|done| written(&done)).boxed())
+        Ok(self
+            .submit(namespace, &name, terms, move |thread| thread.put_writes(&call))
+            .map_ok(|done| written(&done))
+            .boxed())
     }
 
     async fn delete_runs(self, namespace: Namespace, runs: Vec<String>) -> Result<Answer> {
         let labels: Vec<_> = runs.iter().filter_map(|run| label("run_id", &run.as_str().into())).collect();
         self.shared.settle_namespace(Some(Scope::of(&namespace))).await?;
-        let names = self.shared.sql.threads_labelled(&namespace, &labels).await?.into_iter().filter_map(|found| found.name);
+        let names =
+            self.shared.sql.threads_labelled(&namespace, &labels).await?.into_iter().filter_map(|found| found.name);
         let runs = Arc::new(HashSet::from_iter(runs));
         let deletes = stream::iter(names.collect::<Vec<_>>()).map(move |name| {
             let runs = runs.clone();
@@ -152,15 +167,31 @@ impl Engine {
         Ok(Answer::Pruned(Pruned { removed: removed.await? }))
     }
 
-    fn dump(&self, namespace: &Namespace, name: &ThreadId, cursor: Option<Bytes>) -> BoxFuture<'static, Result<Dumped>> {
+    fn dump(
+        &self,
+        namespace: &Namespace,
+        name: &ThreadId,
+        cursor: Option<Bytes>,
+    ) -> BoxFuture<'static, Result<Dumped>> {
         let dumped = self.submit(namespace, name, Terms::Visit, move |thread| thread.dump(cursor.as_deref()));
         dumped.map_ok(|done| done.value).boxed()
     }
 
-    fn restore(&self, namespace: &Namespace, name: &ThreadId, part: &[u8], exact: bool) -> Result<BoxFuture<'static, Result<Done<()>>>> {
+    fn restore(
+        &self,
+        namespace: &Namespace,
+        name: &ThreadId,
+        part: &[u8],
+        exact: bool,
+    ) -> Result<BoxFuture<'static, Result<Done<()>>>> {
         let (bytes, part, target) = (part.len(), Part::parse(part)?, name.clone());
-        self.decide(namespace, &Write { thread: name, ns: "", op: Op::Checkpoint, bytes, metadata: None, interrupt: false })?;
-        Ok(self.submit(namespace, name, Terms::Rewrite { bytes }, move |thread| Ok(thread.restore(&target, &part, exact)?)).boxed())
+        self.decide(
+            namespace,
+            &Write { thread: name, ns: "", op: Op::Checkpoint, bytes, metadata: None, interrupt: false },
+        )?;
+        Ok(self
+            .submit(namespace, name, Terms::Rewrite { bytes }, move |thread| Ok(thread.restore(&target, &part, exact)?))
+            .boxed())
     }
 
     fn copy(&self, namespace: &Namespace, CopyThread { thread, target }: CopyThread) -> Queued {

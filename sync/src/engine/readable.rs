@@ -85,7 +85,12 @@ impl Engine {
         Ok(view.map(|view| ThreadView { dead_letter, ..view }))
     }
 
-    async fn thread_view(&self, namespace: &Namespace, name: &ThreadId, filter: Option<Filter>) -> Result<Option<ThreadView>> {
+    async fn thread_view(
+        &self,
+        namespace: &Namespace,
+        name: &ThreadId,
+        filter: Option<Filter>,
+    ) -> Result<Option<ThreadView>> {
         let done = self.submit(namespace, name, Terms::Read, move |thread| {
             let latest = thread.locate("", None)?;
             let metadata = matching_metadata(latest.as_ref().map(|latest| &latest.header), filter.as_ref());
@@ -140,7 +145,8 @@ impl Engine {
     pub async fn namespaces(&self, cursor: Option<String>) -> Result<NamespacePage> {
         let after: Option<Namespace> = cursor.as_deref().map(decode_cursor).transpose()?;
         self.shared.settle_namespace(None).await?;
-        let items = self.shared.sql.namespaces(after.as_ref().map_or("", Namespace::as_str), limits::PAGE_ITEMS).await?;
+        let items =
+            self.shared.sql.namespaces(after.as_ref().map_or("", Namespace::as_str), limits::PAGE_ITEMS).await?;
         let next = items.last().filter(|_| items.len() == limits::PAGE_ITEMS).map(encode_cursor);
         Ok(NamespacePage { items, next })
     }
@@ -150,7 +156,9 @@ impl Engine {
         let key = Key::new(namespace, name);
         self.shared.settle_thread(key).await?;
         self.shared.sql.retry_parked(&key).await.map_err(|fault| match fault {
-            Fault::Refused(_) => Code::Unavailable.because("the database still refuses this thread; see the dead letters"),
+            Fault::Refused(_) => {
+                Code::Unavailable.because("the database still refuses this thread; see the dead letters")
+            }
             fault => Error::from(fault),
         })
     }
@@ -161,9 +169,16 @@ impl Engine {
     }
 
     /// With no cursor the page starts with a snapshot. A malformed cursor is `invalid_request`.
-    pub async fn events(&self, namespace: &Namespace, name: &ThreadId, follow: Follow, cursor: Option<String>) -> Result<EventPage> {
+    pub async fn events(
+        &self,
+        namespace: &Namespace,
+        name: &ThreadId,
+        follow: Follow,
+        cursor: Option<String>,
+    ) -> Result<EventPage> {
         let (cursor, thread_name) = (cursor.as_deref().map(decode_cursor).transpose()?, name.clone());
-        let done = self.submit(namespace, name, Terms::Read, move |thread| thread.events(&thread_name, &follow, cursor.as_ref()));
+        let done = self
+            .submit(namespace, name, Terms::Read, move |thread| thread.events(&thread_name, &follow, cursor.as_ref()));
         done.await.map(|done| done.value.settle(done.unsynced))
     }
 

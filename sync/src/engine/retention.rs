@@ -61,13 +61,15 @@ impl Engine {
         loop {
             let candidates = self.shared.sql.threads(namespace, &query).await?;
             for chunk in candidates.chunks(THREADS_AT_ONCE) {
-                let due = chunk.iter().map(|candidate| &candidate.summary).filter(|summary| self.action(summary).is_some());
+                let due =
+                    chunk.iter().map(|candidate| &candidate.summary).filter(|summary| self.action(summary).is_some());
                 let sweeps = due.filter_map(|summary| summary.name.as_ref()).map(|name| {
                     let engine = self.clone();
                     self.submit(namespace, name, Terms::Rewrite { bytes: 0 }, move |thread| engine.sweep_thread(thread))
                 });
                 // A thread that fails is tried again by the next sweep.
-                for action in join_all(sweeps.collect::<Vec<_>>()).await.into_iter().filter_map(|done| done.ok()?.value) {
+                for action in join_all(sweeps.collect::<Vec<_>>()).await.into_iter().filter_map(|done| done.ok()?.value)
+                {
                     metrics::counter!("checkgate_swept_threads_total", "action" => action).increment(1);
                 }
                 tokio::task::yield_now().await;
@@ -104,7 +106,10 @@ impl Engine {
             interrupt: summary.waiting > 0,
             load: self.shared.load().0,
         })?;
-        if decision.retention.is_some_and(|retention| u128::from(now().saturating_sub(summary.written_at)) > retention.as_millis()) {
+        if decision
+            .retention
+            .is_some_and(|retention| u128::from(now().saturating_sub(summary.written_at)) > retention.as_millis())
+        {
             return Some(Action::Delete);
         }
         let keep = decision.keep_last?.max(1);

@@ -63,12 +63,16 @@ pub enum Amendment {
     Report(u64, Option<u64>),
     /// For a member that holds nothing unsynced, and can come to hold nothing.
     Remove(u64),
-    Open { nonce: u64 },
+    Open {
+        nonce: u64,
+    },
     Close,
     HandOver(u64),
     AcceptLoss,
     /// Goes on without these members, which are removed.
-    Replay { excused: Vec<u64> },
+    Replay {
+        excused: Vec<u64>,
+    },
     Finish,
 }
 

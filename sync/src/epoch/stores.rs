@@ -94,7 +94,9 @@ impl World for Stores {
         let amended = self.shared.sql.amend(era, &amendment).await?;
         match amendment {
             Amendment::HandOver(_) if amended => self.session = None,
-            Amendment::Remove(_) if amended => tracing::warn!("a silent gateway was struck off; nothing of it is unsynced"),
+            Amendment::Remove(_) if amended => {
+                tracing::warn!("a silent gateway was struck off; nothing of it is unsynced")
+            }
             _ => {}
         }
         Ok(amended)
@@ -208,9 +210,14 @@ impl World for Stores {
                     match unsynced {
                         Unsynced::Later => keys.push(*key),
                         Unsynced::Nothing | Unsynced::Lost => is_whole = false,
-                        Unsynced::Frames { bytes, .. } => letters.extend(Frame::split(&bytes)?.into_iter().map(|frame| {
-                            Letter { key: *key, id: frame.id, acknowledged: seal == Seal::Intact, data: frame.commit }
-                        })),
+                        Unsynced::Frames { bytes, .. } => {
+                            letters.extend(Frame::split(&bytes)?.into_iter().map(|frame| Letter {
+                                key: *key,
+                                id: frame.id,
+                                acknowledged: seal == Seal::Intact,
+                                data: frame.commit,
+                            }))
+                        }
                     }
                 }
                 self.shared.sql.deliver(control.era, letters).await?;

@@ -139,7 +139,9 @@ fn compress(dictionary: &[u8], bytes: &[u8]) -> Option<Vec<u8>> {
     let dictionary = as_content(dictionary);
     let mut packed = Vec::with_capacity(zstd_safe::compress_bound(bytes.len()));
     if dictionary.len() < LONG_DICTIONARY {
-        COMPRESSOR.with_borrow_mut(|context| context.compress_using_dict(&mut packed, bytes, dictionary, LEVEL)).ok()?;
+        COMPRESSOR
+            .with_borrow_mut(|context| context.compress_using_dict(&mut packed, bytes, dictionary, LEVEL))
+            .ok()?;
     } else {
         let mut context = CCtx::create();
         let window = CParameter::WindowLog((dictionary.len() + bytes.len()).ilog2() + 1);

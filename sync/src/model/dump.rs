@@ -81,7 +81,9 @@ impl Thread {
         };
         let (end, checkpoints) = (start.summary.next_seq, start.summary.checkpoints);
         if start.summary.generation != self.summary.generation || end > self.summary.next_seq {
-            return Err(Code::PreconditionFailed.because("the thread was pruned while it was read; start again").into());
+            return Err(Code::PreconditionFailed
+                .because("the thread was pruned while it was read; start again")
+                .into());
         }
         let (mut records, mut bytes, mut to) = (Vec::new(), 0, start.from);
         while to < end && bytes < PART_BYTES {

@@ -51,7 +51,11 @@ impl Page {
     pub fn settle(self, unsynced: Option<Position>) -> EventPage {
         let Self { mut page, snapshot } = self;
         if let Some(snapshot) = snapshot {
-            page.events.push(Event { name: "snapshot", id: page.cursor.clone(), data: line(&snapshot.settle(unsynced)) });
+            page.events.push(Event {
+                name: "snapshot",
+                id: page.cursor.clone(),
+                data: line(&snapshot.settle(unsynced)),
+            });
         }
         page
     }
@@ -180,7 +184,11 @@ impl Thread {
         let count = told.len();
         for (position, (name, data)) in told.into_iter().enumerate().skip(cursor.told.into()) {
             let halfway = || encode_cursor(&Cursor { told: position as u8 + 1, ..cursor.clone() });
-            events.push(Event { name, id: if position + 1 == count { encode_cursor(&after) } else { halfway() }, data });
+            events.push(Event {
+                name,
+                id: if position + 1 == count { encode_cursor(&after) } else { halfway() },
+                data,
+            });
         }
         *cursor = after;
         Ok(true)
@@ -243,7 +251,8 @@ impl Thread {
             patch: steps,
             unresolved,
         };
-        let warning = |detail: &str| line(&WarningEvent { checkpoint_id: found.id.to_owned(), detail: detail.to_owned() });
+        let warning =
+            |detail: &str| line(&WarningEvent { checkpoint_id: found.id.to_owned(), detail: detail.to_owned() });
         let warning = found.header.warning.map(|detail| ("warning", warning(detail)));
         Ok([("checkpoint", line(&event))].into_iter().chain(warning).collect())
     }
@@ -261,7 +270,10 @@ impl Thread {
         let WritesEvent { checkpoint_id, checkpoint_ns, task_id, writes } = event;
         if let Some(write) = writes.into_iter().find(|write| write.channel == INTERRUPT) {
             let (value, unresolved) = (write.value, write.unresolved);
-            told.push(("interrupt", line(&InterruptEvent { checkpoint_id, checkpoint_ns, task_id, value, unresolved })));
+            told.push((
+                "interrupt",
+                line(&InterruptEvent { checkpoint_id, checkpoint_ns, task_id, value, unresolved }),
+            ));
         }
         Ok(told)
     }

@@ -125,7 +125,10 @@ impl Guard {
             Some(name) => format!("the channel {:?}, at {path:?},", name.replace("~1", "/").replace("~0", "~")),
             None => "the state".to_owned(),
         };
-        Some(Code::GuardViolation.because(format!("{place:.500} breaks the schema: {:.500}", error.masked().to_string())))
+        Some(
+            Code::GuardViolation
+                .because(format!("{place:.500} breaks the schema: {:.500}", error.masked().to_string())),
+        )
     }
 }
 

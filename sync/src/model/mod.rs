@@ -42,9 +42,15 @@ use crate::api::error::Error;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Need {
     /// Those with the greatest lookup keys in `low..high`. Their number is the loader's choice.
-    Keys { low: Bytes, high: Bytes },
+    Keys {
+        low: Bytes,
+        high: Bytes,
+    },
     /// The first of those in `from..to`.
-    Span { from: u64, to: u64 },
+    Span {
+        from: u64,
+        to: u64,
+    },
     Records(Vec<u64>),
     Whole,
 }

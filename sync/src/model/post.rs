@@ -233,7 +233,8 @@ impl Thread {
             return Ok(());
         };
         let name = write.row.channel;
-        let detail = format!("the parent has pending writes to the delta channel {name:?}; update it through the graph");
+        let detail =
+            format!("the parent has pending writes to the delta channel {name:?}; update it through the graph");
         Err(Code::ChannelNotWritable.because(detail).into())
     }
 }
@@ -265,7 +266,9 @@ fn next_version(parent: Option<&Manifest>) -> batch::Version {
     let versions = parent.iter().flat_map(|parent| &parent.channels).map(|channel| match channel.version {
         Version::Integer(count) => (count, channel.version),
         Version::Float(number) => (number as i64, channel.version),
-        Version::Text(text) => (text.split('.').next().and_then(|count| count.parse().ok()).unwrap_or(0), channel.version),
+        Version::Text(text) => {
+            (text.split('.').next().and_then(|count| count.parse().ok()).unwrap_or(0), channel.version)
+        }
     });
     let (count, greatest) = versions.max_by_key(|(count, _)| *count).unwrap_or((0, Version::Integer(0)));
     let count = count.saturating_add(1);

@@ -123,7 +123,8 @@ impl Thread {
             joins_a_kept_chain = repeated && kept.contains(&(found.header.ns, found.id));
             repeated
         })?;
-        let last_needed = ancestors.iter().rposition(|ancestor| !ancestor.writes.is_empty() || !ancestor.seeds.is_empty());
+        let last_needed =
+            ancestors.iter().rposition(|ancestor| !ancestor.writes.is_empty() || !ancestor.seeds.is_empty());
         let count = if joins_a_kept_chain { ancestors.len() } else { last_needed.map_or(0, |last| last + 1) };
         kept.extend(ancestors[..count].iter().map(|ancestor| (ancestor.found.header.ns, ancestor.found.id)));
         Ok(())

@@ -95,7 +95,12 @@ impl Thread {
         Ok(warning)
     }
 
-    fn plan_put(&self, put: &Put, metadata: &Metadata, guard: Option<&Guard>) -> Step<Option<(Change, Option<String>)>> {
+    fn plan_put(
+        &self,
+        put: &Put,
+        metadata: &Metadata,
+        guard: Option<&Guard>,
+    ) -> Step<Option<(Change, Option<String>)>> {
         let stored = self.locate(&put.ns, Some(&put.id))?;
         if stored.is_some() && put.import {
             return Ok(None);
@@ -128,7 +133,8 @@ impl Thread {
         let delta_channels = delta_channels(put, metadata, before.as_ref().filter(|_| parent_id.is_some()));
         let manifest = Manifest { v: put.v, delta_channels, body: Some((&put.body).into()), channels, ts: &put.ts };
         let tagged = Tagged::from(&put.metadata);
-        if stored.as_ref().is_some_and(|stored| stored.header.metadata == tagged) && before.as_ref() == Some(&manifest) {
+        if stored.as_ref().is_some_and(|stored| stored.header.metadata == tagged) && before.as_ref() == Some(&manifest)
+        {
             return Ok(None);
         }
 
@@ -136,7 +142,8 @@ impl Thread {
         if let Some(guard) = guard.filter(|_| put.ns.is_empty() && !put.import) {
             let deliberate = stored.is_some() || put.fork || is_fork || metadata.text("source") == Some("update");
             let overtakes = latest.as_ref().map(|latest| latest.id).filter(|id| !deliberate && parent_id != Some(id));
-            let changed = put.values.iter().filter_map(|(name, value)| Some((name.as_str(), value.as_ref()?))).collect();
+            let changed =
+                put.values.iter().filter_map(|(name, value)| Some((name.as_str(), value.as_ref()?))).collect();
             let proposal = Proposal { before: before.as_ref(), after: &manifest, changed, overtakes };
             warning = guard.check(put.thread.as_str(), &proposal)?;
         }
@@ -202,7 +209,7 @@ impl Thread {
 
     /// Adds the checkpoint's own record and its index entries, and moves the latest.
     pub(super) fn add_checkpoint(&self, change: &mut Change, new: Finished, latest: Option<&Found>) -> Step<()> {
-        let (tagged, metadata) = new.metadata;
+        let (tagged, metadata) = new.metadata.clone();
         if metadata.has_labels() {
             let known = new.base.map(|base| Metadata::parse("metadata", &base.header.metadata)).transpose()?;
             for label in metadata.labels(&known.unwrap_or_default()) {

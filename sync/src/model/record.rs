@@ -149,6 +149,7 @@ pub struct WriteRow<'a> {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Entries<'a> {
     /// The parent transcript, and the last entry taken from it.
+    #[serde(borrow)]
     pub fork: Option<(&'a str, i64)>,
     pub base: i64,
     pub entries: Vec<(&'a str, Tagged<'a>)>,

@@ -160,11 +160,16 @@ fn javascript(out: &mut Vec<u8>, text: &str, depth: usize) -> Option<()> {
 fn javascript_fields(out: &mut Vec<u8>, fields: json::Object, kind: Option<String>, depth: usize) -> Option<()> {
     let kind = kind.filter(|_| !fields.contains_key("type"));
     let fields = fields.iter().map(|(name, value)| (name.as_str(), value.get()));
-    separated(out, *b"{}", kind.as_deref().map(|kind| ("type", kind)).into_iter().chain(fields), |out, (name, value)| {
-        push_string(out, name);
-        out.push(b':');
-        javascript(out, value, depth + 1)
-    })
+    separated(
+        out,
+        *b"{}",
+        kind.as_deref().map(|kind| ("type", kind)).into_iter().chain(fields),
+        |out, (name, value)| {
+            push_string(out, name);
+            out.push(b':');
+            javascript(out, value, depth + 1)
+        },
+    )
 }
 
 /// The `type` that Python stores in a message, as JSON: `AIMessageChunk` is `"ai"`.

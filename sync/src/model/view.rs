@@ -139,7 +139,8 @@ impl Thread {
             Slot::Stored { tag, seq, .. } => Some(render(tag, &self.unpack(*seq)?)),
             Slot::Transcript { id, head } => {
                 let entries = self.entries_through(ns, id, *head)?;
-                let texts: Result<Vec<_>, _> = entries.iter().map(|(_, value)| render_text(value.tag, &value.bytes)).collect();
+                let texts: Result<Vec<_>, _> =
+                    entries.iter().map(|(_, value)| render_text(value.tag, &value.bytes)).collect();
                 Some(texts.and_then(|texts| render(Blob::PLAIN, format!("[{}]", texts.join(",")).as_bytes())))
             }
         })

@@ -1,6 +1,6 @@
 //! Stores a task's pending writes. Their checkpoint may come later, or never.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::{
     Step,
@@ -60,7 +60,7 @@ impl Thread {
     }
 
     /// The change, and the record that it stores for each channel with a large value.
-    fn plan_writes(&self, call: &PutWrites) -> Step<Option<(Change, Vec<(String, u64)>)>> {
+    fn plan_writes(&self, call: &PutWrites) -> Step<Option<(Change, HashMap<String, u64>)>> {
         self.check_complete()?;
         let earlier = self.pending(&call.ns, &call.id, Some(&call.task))?;
         let new = self.effective_writes(call, &earlier)?;
@@ -77,7 +77,8 @@ impl Thread {
         let mut change = Change::write(self);
         let mut rows = Vec::with_capacity(new.len());
         for (index, (channel, blob)) in new {
-            let similar = [self.last_written.get(channel).copied(), current.get(channel).and_then(|old| old.slot.seq())];
+            let similar =
+                [self.last_written.get(channel).copied(), current.get(channel).and_then(|old| old.slot.seq())];
             rows.push(WriteRow { index, channel, slot: change.store(self, blob, similar) });
         }
         if call.ns.is_empty() && self.summary.latest.as_ref().is_some_and(|(id, _)| *id == call.id) {
@@ -93,7 +94,11 @@ impl Thread {
     }
 
     /// The rows of the call that change anything, by index.
-    fn effective_writes<'a>(&self, call: &'a PutWrites, earlier: &[Pending]) -> Step<BTreeMap<i32, (&'a str, &'a Blob)>> {
+    fn effective_writes<'a>(
+        &self,
+        call: &'a PutWrites,
+        earlier: &[Pending],
+    ) -> Step<BTreeMap<i32, (&'a str, &'a Blob)>> {
         let mut new = BTreeMap::new();
         for (position, (channel, blob)) in call.writes.iter().enumerate() {
             let index = match &call.indexes {

@@ -175,7 +175,11 @@ impl Actor {
             batch_size: decisions.clone().map(|decision| decision.batch_size as usize).min().unwrap_or(0),
             flush: decisions.map(|decision| decision.flush).min().unwrap_or(Duration::ZERO),
             is_use: jobs.clone().any(|job| matches!(job.terms, Terms::Read | Terms::Write { .. })),
-            hint: self.blank.name.clone().filter(|_| is_news).map(|thread| Change::Thread { namespace, thread, deleted }),
+            hint: self.blank.name.clone().filter(|_| is_news).map(|thread| Change::Thread {
+                namespace,
+                thread,
+                deleted,
+            }),
         }
     }
 
@@ -203,7 +207,9 @@ impl Actor {
         let history = self.shared.sql.history(&self.key, held.thread.summary.generation, need, self.loads).await;
         let loaded = match (history, tier) {
             (Ok(History::Found(met, records)), _) => held.thread.supply(met, records).map_err(Fault::from),
-            (Ok(History::Behind), Tier::Hot(session)) => return session.sync_now(self.key).await.map(|()| Attempt::Retry),
+            (Ok(History::Behind), Tier::Hot(session)) => {
+                return session.sync_now(self.key).await.map(|()| Attempt::Retry);
+            }
             (Ok(History::Behind | History::Ahead), _) => return Ok(Attempt::Retry),
             (Err(fault), _) => Err(fault),
         };

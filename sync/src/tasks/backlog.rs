@@ -106,7 +106,8 @@ impl Backlog {
         kept.acknowledged = true;
 
         let (now, is_new) = (Instant::now(), !inner.lanes.contains_key(&scope));
-        let lane = inner.lanes.entry(scope).or_insert(Lane { keys: HashSet::new(), writes: 0, due: now + proposal.flush });
+        let lane =
+            inner.lanes.entry(scope).or_insert(Lane { keys: HashSet::new(), writes: 0, due: now + proposal.flush });
         lane.keys.insert(proposal.key);
         lane.writes += proposal.writes;
         let due = if lane.writes >= proposal.batch_size { now } else { now + proposal.flush };
@@ -132,7 +133,8 @@ impl Backlog {
     /// SQL has these threads up to these numbers. Gives the age of the oldest commit that this frees.
     pub fn release(&self, synced: impl IntoIterator<Item = (Key, u64)>) -> Option<Duration> {
         let mut inner = self.inner.lock();
-        let release = |(key, number)| inner.remove(&key, |commits| commits.pop_front_if(|kept| kept.head.number <= number));
+        let release =
+            |(key, number)| inner.remove(&key, |commits| commits.pop_front_if(|kept| kept.head.number <= number));
         synced.into_iter().filter_map(release).min().map(|since| since.elapsed())
     }
 
@@ -171,7 +173,12 @@ impl Backlog {
             acknowledged: kept.acknowledged,
             data: kept.data.clone(),
         };
-        self.inner.lock().threads.iter().flat_map(|(key, commits)| commits.iter().map(move |kept| letter(key, kept))).collect()
+        self.inner
+            .lock()
+            .threads
+            .iter()
+            .flat_map(|(key, commits)| commits.iter().map(move |kept| letter(key, kept)))
+            .collect()
     }
 }
 

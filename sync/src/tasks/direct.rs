@@ -73,7 +73,10 @@ impl Direct {
         }
         Ok(match self.note_switch(self.reader.ask((key, known), 0).await)?? {
             Looked::Current if !writes => Verdict::Accepted(None),
-            looked => held.take_look(looked)?.then_some(Verdict::Moved(None)).unwrap_or(Verdict::Stale),
+            looked => match held.take_look(looked)? {
+                true => Verdict::Moved(None),
+                false => Verdict::Stale,
+            },
         })
     }
 

@@ -14,6 +14,7 @@ use crate::{
 const MOST_REQUESTS: usize = 500;
 const MOST_BYTES: usize = 4 << 20;
 
+type Reply<A> = oneshot::Sender<Tiered<A>>;
 type Run<Q, A> = dyn Fn(Vec<Q>) -> BoxFuture<'static, Tiered<Vec<A>>> + Send + Sync;
 
 /// Its queue is as bounded as its callers are, since each waits for its answer.
@@ -24,7 +25,7 @@ pub struct Group<Q, A> {
 }
 
 struct Queue<Q, A> {
-    waiting: VecDeque<(Q, usize, oneshot::Sender<Tiered<A>>)>,
+    waiting: VecDeque<(Q, usize, Reply<A>)>,
     workers: usize,
 }
 
@@ -57,14 +58,16 @@ impl<Q: Send + 'static, A: Send + 'static> Group<Q, A> {
         tokio::task::yield_now().await;
         while let Some((requests, senders)) = self.take() {
             match std::panic::AssertUnwindSafe((self.run)(requests)).catch_unwind().await {
-                Ok(Ok(answers)) => senders.into_iter().zip(answers).for_each(|(sender, answer)| drop(sender.send(Ok(answer)))),
+                Ok(Ok(answers)) => {
+                    senders.into_iter().zip(answers).for_each(|(sender, answer)| drop(sender.send(Ok(answer))))
+                }
                 Ok(Err(fault)) => self.fail(senders, &fault),
                 Err(_) => {}
             }
         }
     }
 
-    fn take(&self) -> Option<(Vec<Q>, Vec<oneshot::Sender<Tiered<A>>>)> {
+    fn take(&self) -> Option<(Vec<Q>, Vec<Reply<A>>)> {
         let mut queue = self.queue.lock();
         let mut bytes = 0;
         let fitting = queue.waiting.iter().take(MOST_REQUESTS).take_while(|(_, size, _)| {
@@ -80,7 +83,7 @@ impl<Q: Send + 'static, A: Send + 'static> Group<Q, A> {
     }
 
     /// Those behind a round trip to a store that is away would each wait for the same answer in turn.
-    fn fail(&self, mut senders: Vec<oneshot::Sender<Tiered<A>>>, fault: &Fault) {
+    fn fail(&self, mut senders: Vec<Reply<A>>, fault: &Fault) {
         if matches!(fault, Fault::Away(_)) {
             senders.extend(self.queue.lock().waiting.drain(..).map(|(_, _, sender)| sender));
         }

@@ -76,7 +76,14 @@ impl Held {
             Looked::Loaded(thread) => self.replace(*thread),
             Looked::Grown(head, summary, records) if is_usable => {
                 let previous = self.thread.head.id;
-                self.thread.apply(Commit { head, previous, summary: *summary, wipe: false, removed: vec![], records })?;
+                self.thread.apply(Commit {
+                    head,
+                    previous,
+                    summary: *summary,
+                    wipe: false,
+                    removed: vec![],
+                    records,
+                })?;
             }
             Looked::Current if is_usable => self.is_from_tier = true,
             _ => return Ok(false),

@@ -15,9 +15,14 @@ pub enum Terms {
     Read,
     /// A read by a search or an export, which is no reason to keep the thread in Redis.
     Visit,
-    Write { decision: Decision, bytes: usize },
+    Write {
+        decision: Decision,
+        bytes: usize,
+    },
     /// May remove records. It has a commit to itself, and is answered once SQL has that.
-    Rewrite { bytes: usize },
+    Rewrite {
+        bytes: usize,
+    },
 }
 
 pub struct Done<T> {
@@ -73,7 +78,8 @@ impl Job {
         F: FnMut(&mut Thread) -> Step<T> + Send + 'static,
     {
         let (sender, answer) = oneshot::channel();
-        let answer = async { answer.await.unwrap_or_else(|_| Err(Code::Internal.because("the operation was dropped"))) };
+        let answer =
+            async { answer.await.unwrap_or_else(|_| Err(Code::Internal.because("the operation was dropped"))) };
         (Self { terms, work: Box::new(Closure { operation, result: None, sender }) }, answer)
     }
 

@@ -21,7 +21,9 @@ pub const PATIENCE: Duration = Duration::from_secs(10);
 pub enum Serving {
     On(Tier),
     /// `blocked` says why the switch cannot finish by itself.
-    Paused { blocked: Option<String> },
+    Paused {
+        blocked: Option<String>,
+    },
 }
 
 #[derive(Clone)]
@@ -69,12 +71,16 @@ impl Shared {
         }
         self.trouble.notify_one();
         let mut serving = self.serving.subscribe();
-        let settled = |serving: &Serving| serving.tier().is_some() || matches!(serving, Serving::Paused { blocked: Some(_) });
-        let Ok(Ok(serving)) = timeout(PATIENCE, serving.wait_for(settled)).await else { return Err(Fault::Switch.into()) };
+        let settled =
+            |serving: &Serving| serving.tier().is_some() || matches!(serving, Serving::Paused { blocked: Some(_) });
+        let Ok(Ok(serving)) = timeout(PATIENCE, serving.wait_for(settled)).await else {
+            return Err(Fault::Switch.into());
+        };
         match &*serving {
             Serving::On(tier) => Ok(tier.clone()),
-            Serving::Paused { .. } => Err(Code::Unavailable
-                .because("two components have failed, and the latest state is not known; `checkgate status` says more")),
+            Serving::Paused { .. } => Err(Code::Unavailable.because(
+                "two components have failed, and the latest state is not known; `checkgate status` says more",
+            )),
         }
     }
 

@@ -156,7 +156,9 @@ impl Session {
         // A Cluster client repeats a call after a broken connection, and may then meet its own commit.
         let is_stored = |head: &Head| match &news {
             News::Current { .. } => true,
-            News::Moved { frames, .. } => Frame::split(frames).is_ok_and(|frames| frames.iter().any(|frame| frame.id == head.id)),
+            News::Moved { frames, .. } => {
+                Frame::split(frames).is_ok_and(|frames| frames.iter().any(|frame| frame.id == head.id))
+            }
             News::Cold { .. } => false,
         };
         let sent = sent.filter(|(head, _)| {
@@ -170,7 +172,9 @@ impl Session {
         (if matches!(news, News::Cold { .. }) { &state.misses } else { &state.hits }).fetch_add(1, Relaxed);
         match (news, sent) {
             (News::Current { unsynced, .. }, None) => Ok(Verdict::Accepted(unsynced)),
-            (News::Current { length, unsynced }, Some(sent)) => self.accept(held, scope, &proposal, sent, length, unsynced),
+            (News::Current { length, unsynced }, Some(sent)) => {
+                self.accept(held, scope, &proposal, sent, length, unsynced)
+            }
             (News::Moved { unsynced, .. }, Some(sent)) => self.accept(held, scope, &proposal, sent, 0, unsynced),
             (News::Moved { frames, whole, unsynced }, None) => match held.take_frames(&frames, whole, blank) {
                 Ok(is_usable) => Ok(if is_usable { Verdict::Moved(unsynced) } else { Verdict::Stale }),
@@ -204,7 +208,8 @@ impl Session {
         let image = held.thread.image().map_err(|_| Error::corrupt("a thread cannot be resumed"))?;
         let (bytes, frame) = Frame::build(*head, summary, None, Some(&image));
         let longest = if proposal.is_use && head.number > 0 { u32::MAX } else { VISIT_TTL_SECONDS };
-        let install = Install { key: proposal.key, token, ttl_seconds: ttl_seconds(summary).min(longest), frame: bytes };
+        let install =
+            Install { key: proposal.key, token, ttl_seconds: ttl_seconds(summary).min(longest), frame: bytes };
         if !self.installs[self.redis.partition_of(&proposal.key)].ask(install, frame.span.len()).await? {
             return Ok(Verdict::Stale);
         }

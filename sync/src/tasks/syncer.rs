@@ -104,7 +104,9 @@ impl Syncer {
             for (chain, head) in chains.iter().zip(heads) {
                 let last = chain.last().head;
                 if head != last && head.number <= last.number {
-                    return Err(self.redis.end("the database lacks commits that it had; was it restored or failed over?"));
+                    return Err(self
+                        .redis
+                        .end("the database lacks commits that it had; was it restored or failed over?"));
                 }
                 synced.entry(chain.key).and_modify(|number| *number = last.number.max(*number));
             }
@@ -127,7 +129,9 @@ impl Syncer {
 
     fn by_partition<T>(&self, items: Vec<T>, key: impl Fn(&T) -> &Key) -> HashMap<usize, Vec<T>> {
         let mut partitions: HashMap<usize, Vec<T>> = HashMap::new();
-        items.into_iter().for_each(|item| partitions.entry(self.redis.partition_of(key(&item))).or_default().push(item));
+        items
+            .into_iter()
+            .for_each(|item| partitions.entry(self.redis.partition_of(key(&item))).or_default().push(item));
         partitions
     }
 }

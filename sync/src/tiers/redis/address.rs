@@ -41,7 +41,8 @@ impl Address {
         let nodes = |credentials: &str, database: &str| -> Result<Vec<ConnectionInfo>> {
             let node = |host| format!("{scheme}://{credentials}{host}/{database}").into_connection_info();
             let nodes = hosts.split(',').map(|host| node(host.trim()).ok()).collect::<Option<Vec<_>>>();
-            let nodes = nodes.ok_or_else(|| misconfigured("--redis is not a URL like redis://:password@host:6379/0"))?;
+            let nodes =
+                nodes.ok_or_else(|| misconfigured("--redis is not a URL like redis://:password@host:6379/0"))?;
             Ok(nodes.into_iter().map(|node| node.set_tcp_settings(TcpSettings::default().set_nodelay(true))).collect())
         };
         let (topology, nodes) = match topology {

@@ -56,7 +56,8 @@ impl Redis {
 
     pub async fn finish_filter(&self, token: [u8; 8]) -> Tiered<()> {
         for partition in 0..self.partitions() {
-            self.run::<()>(Lane::Sync, self.prepare(&FINISH, partition).key(self.filter_key(partition)).arg(&token)).await?;
+            self.run::<()>(Lane::Sync, self.prepare(&FINISH, partition).key(self.filter_key(partition)).arg(&token))
+                .await?;
         }
         Ok(())
     }

@@ -50,7 +50,8 @@ impl Frame {
             let lengths = rest.try_get_u32().and_then(|commit| Ok((commit as usize, rest.try_get_u32()? as usize)));
             let lengths = lengths.ok().filter(|(commit, image)| start + commit + image + OVERHEAD <= bytes.len());
             let (commit, image) = lengths.ok_or_else(|| Error::corrupt("a frame ends early"))?;
-            let (commit, image, _ttl, id) = (rest.split_to(commit), rest.split_to(image), rest.get_u32(), rest.get_u64());
+            let (commit, image, _ttl, id) =
+                (rest.split_to(commit), rest.split_to(image), rest.get_u32(), rest.get_u64());
             frames.push(Self { span: start..bytes.len() - rest.len(), commit, image, id });
         }
         Ok(frames)

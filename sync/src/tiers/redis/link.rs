@@ -151,7 +151,12 @@ impl Link {
         if matches!(self.lanes[0], Connection::Cluster(_)) { CLUSTER_PARTITIONS } else { 1 }
     }
 
-    pub(super) async fn run<T: FromRedisValue>(&self, lane: Lane, call: &Call<'_>, patience: Duration) -> RedisResult<T> {
+    pub(super) async fn run<T: FromRedisValue>(
+        &self,
+        lane: Lane,
+        call: &Call<'_>,
+        patience: Duration,
+    ) -> RedisResult<T> {
         let mut connection = self.lanes[lane as usize].clone();
         let run = async {
             match connection.query(call.command("EVALSHA", &call.script.hash)).await {
@@ -167,7 +172,8 @@ impl Link {
 
     pub async fn subscribe(&self, channel: &str) -> RedisResult<PubSubStream> {
         let subscribe = async {
-            let mut subscriber = Client::open(self.nodes[fastrand::usize(..self.nodes.len())].clone())?.get_async_pubsub().await?;
+            let mut subscriber =
+                Client::open(self.nodes[fastrand::usize(..self.nodes.len())].clone())?.get_async_pubsub().await?;
             subscriber.subscribe(channel).await?;
             Ok(subscriber.into_on_message())
         };

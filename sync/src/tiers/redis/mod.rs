@@ -23,8 +23,8 @@ use std::{sync::OnceLock, time::Duration};
 
 pub use address::Address;
 pub use epochs::Seal;
-use link::{Call, Lane};
 pub use link::Link;
+use link::{Call, Lane};
 use redis::FromRedisValue;
 pub use threads::{Exchange, Install, News, Trim, Unsynced};
 use tokio_util::sync::CancellationToken;

@@ -21,7 +21,11 @@ script!(EXCHANGE, "", include_str!("scripts/exchange.lua"));
 script!(INSTALL, "", include_str!("scripts/install.lua"));
 script!(UNSYNCED, "no-writes", include_str!("scripts/unsynced.lua"));
 script!(TRIM, "allow-oom", include_str!("scripts/trim.lua"));
-script!(QUEUE, "no-writes", "if ARGV[1] ~= '' then admit() end return redis.call('HSCAN', marker, ARGV[2], 'COUNT', 1000)");
+script!(
+    QUEUE,
+    "no-writes",
+    "if ARGV[1] ~= '' then admit() end return redis.call('HSCAN', marker, ARGV[2], 'COUNT', 1000)"
+);
 
 pub struct Exchange {
     pub key: Key,
@@ -57,7 +61,10 @@ pub struct Install {
 
 pub enum Unsynced {
     Nothing,
-    Frames { offset: usize, bytes: Bytes },
+    Frames {
+        offset: usize,
+        bytes: Bytes,
+    },
     /// This read is full.
     Later,
     /// Redis has evicted the thread.
@@ -125,7 +132,10 @@ impl Redis {
 
     pub async fn install(&self, partition: usize, requests: &[Install]) -> Tiered<Vec<bool>> {
         let call = requests.iter().fold(self.prepare(&INSTALL, partition), |call, request| {
-            call.key(self.thread_key(&request.key)).arg(&request.token[..]).text(request.ttl_seconds).arg(&request.frame[..])
+            call.key(self.thread_key(&request.key))
+                .arg(&request.token[..])
+                .text(request.ttl_seconds)
+                .arg(&request.frame[..])
         });
         self.run(Lane::Requests, call).await
     }

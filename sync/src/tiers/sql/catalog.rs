@@ -64,7 +64,8 @@ impl Sql {
 
     pub async fn catalog_module(&self, namespace: &Namespace, digest: &str) -> Tiered<Option<Vec<u8>>> {
         let module = "SELECT data FROM @modules WHERE namespace = $1 AND digest = $2";
-        let rows = self.begin(Access::Search).await?.finish(module, &[namespace.as_str().into(), digest.into()]).await?;
+        let rows =
+            self.begin(Access::Search).await?.finish(module, &[namespace.as_str().into(), digest.into()]).await?;
         rows.first().map(|row| Ok(row.slice(0)?.to_vec())).transpose()
     }
 }

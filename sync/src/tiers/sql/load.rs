@@ -89,7 +89,8 @@ impl Sql {
             }
         }
         let wanted: Vec<[Param; 2]> = starts.iter().map(|(key, start)| [(*key).into(), (*start).into()]).collect();
-        let tails = format!("SELECT {COLUMNS}, thread FROM {{rows}} JOIN @records ON thread = column1 AND seq >= column2");
+        let tails =
+            format!("SELECT {COLUMNS}, thread FROM {{rows}} JOIN @records ON thread = column1 AND seq >= column2");
         let mut records: HashMap<Key, Vec<Record>> = HashMap::new();
         for row in tx.bulk(&tails, &wanted).await? {
             records.entry(row.key(4)?).or_default().push(record(&row)?);
@@ -172,7 +173,8 @@ impl Transaction<'_> {
         if !parked {
             return records.collect();
         }
-        let mut records = records.map(|record| record.map(|record| (record.seq, record))).collect::<Tiered<BTreeMap<_, _>>>()?;
+        let mut records =
+            records.map(|record| record.map(|record| (record.seq, record))).collect::<Tiered<BTreeMap<_, _>>>()?;
         for commit in self.parked_commits(key).await? {
             if commit.wipe {
                 records.clear();
@@ -194,7 +196,8 @@ impl Transaction<'_> {
                 );
                 let floor = self.query(&floor, &[key.into(), low[..].into(), high[..].into()]).await?;
                 let low = floor.first().map_or(Ok(low), |row| row.bytes(0))?;
-                let condition = format!("lookup >= {} AND lookup < {}", self.sql.literal(&low), self.sql.literal(&high));
+                let condition =
+                    format!("lookup >= {} AND lookup < {}", self.sql.literal(&low), self.sql.literal(&high));
                 (Need::Keys { low, high }, condition)
             }
             Need::Span { from, to } => {

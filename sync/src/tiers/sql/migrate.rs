@@ -19,7 +19,11 @@ impl Sql {
         if let Target::Postgres { schema, .. } = &self.target {
             tx.script(&format!("SELECT pg_advisory_xact_lock({})", self.fence_lock + 1)).await?;
             // `IF NOT EXISTS` would need the right to create schemas even where this one exists.
-            if tx.query("SELECT 1 FROM pg_namespace WHERE nspname::text = $1", &[schema.as_str().into()]).await?.is_empty() {
+            if tx
+                .query("SELECT 1 FROM pg_namespace WHERE nspname::text = $1", &[schema.as_str().into()])
+                .await?
+                .is_empty()
+            {
                 tx.connection.script(&format!("CREATE SCHEMA {}", self.prefix.trim_end_matches('.'))).await?;
             }
         }

@@ -38,7 +38,8 @@ const BEGIN_TIMEOUT: Duration = Duration::from_secs(8);
 const IDLE_TIMEOUT: Duration = Duration::from_secs(3);
 const SLOWEST_BYTES_PER_MS: u64 = 4_000;
 /// With few or old statistics the planner would rather read a whole thread and sort it.
-const BY_INDEX: &str = "SET LOCAL enable_sort = off; SET LOCAL enable_bitmapscan = off; SET LOCAL enable_seqscan = off;";
+const BY_INDEX: &str =
+    "SET LOCAL enable_sort = off; SET LOCAL enable_bitmapscan = off; SET LOCAL enable_seqscan = off;";
 
 pub struct Sql {
     target: Target,
@@ -66,7 +67,10 @@ enum Access {
     Search,
     /// The same, by primary keys and ranges of them.
     Load(Option<Era>),
-    Write { fence: Option<Era>, bytes: usize },
+    Write {
+        fence: Option<Era>,
+        bytes: usize,
+    },
     Coordinate,
 }
 

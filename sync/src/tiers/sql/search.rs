@@ -138,7 +138,9 @@ impl Sql {
 
     /// Those that hold a thread, by name.
     pub async fn namespaces(&self, after: &str, limit: usize) -> Tiered<Vec<Namespace>> {
-        let next = |after: &str| format!("(SELECT min(namespace) FROM @threads WHERE state IN (1, 2) AND namespace > {after})");
+        let next = |after: &str| {
+            format!("(SELECT min(namespace) FROM @threads WHERE state IN (1, 2) AND namespace > {after})")
+        };
         let names = format!(
             "WITH RECURSIVE names(name) AS (SELECT {} UNION ALL SELECT {} FROM names WHERE name IS NOT NULL)
              SELECT name FROM names WHERE name IS NOT NULL LIMIT {limit}",
@@ -175,7 +177,13 @@ impl Sql {
     /// A page of every thread's key, in order.
     pub async fn keys_after(&self, after: &[u8]) -> Tiered<Vec<Key>> {
         let keys = "SELECT key FROM @threads WHERE key > $1 ORDER BY key LIMIT 5000";
-        self.begin(Access::Load(None)).await?.finish(keys, &[after.into()]).await?.iter().map(|row| row.key(0)).collect()
+        self.begin(Access::Load(None))
+            .await?
+            .finish(keys, &[after.into()])
+            .await?
+            .iter()
+            .map(|row| row.key(0))
+            .collect()
     }
 }
 
@@ -211,7 +219,8 @@ impl Transaction<'_> {
     async fn summaries_with_parked(&mut self, namespace: &Namespace, mut keys: HashSet<Key>) -> Tiered<Vec<Summary>> {
         keys.extend(self.parked(namespace).await?);
         let keys: Vec<[Param; 1]> = keys.iter().map(|key| [key.into()]).collect();
-        let mut found = summaries(&self.bulk("SELECT summary FROM {rows} JOIN @threads ON key = column1", &keys).await?)?;
+        let mut found =
+            summaries(&self.bulk("SELECT summary FROM {rows} JOIN @threads ON key = column1", &keys).await?)?;
         found.retain(|summary| summary.namespace == *namespace && summary.exists());
         Ok(found)
     }

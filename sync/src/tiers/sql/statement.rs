@@ -113,7 +113,8 @@ impl Row {
 }
 
 async fn in_time<R>(rows: impl Future<Output = sqlx::Result<Vec<R>>>, wrap: fn(R) -> Row) -> Tiered<Vec<Row>> {
-    let rows = timeout(STATEMENT_TIMEOUT, rows).await.map_err(|_| Fault::Away("a statement timed out".to_owned()))??;
+    let rows =
+        timeout(STATEMENT_TIMEOUT, rows).await.map_err(|_| Fault::Away("a statement timed out".to_owned()))??;
     Ok(rows.into_iter().map(wrap).collect())
 }
 
@@ -154,7 +155,9 @@ impl Transaction<'_> {
     pub async fn query(&mut self, text: &str, params: &[Param<'_>]) -> Tiered<Vec<Row>> {
         let text = text.replace('@', &self.sql.prefix);
         match &mut self.connection {
-            Connection::Postgres(connection) => in_time(bound!(text, params).fetch_all(connection), Row::Postgres).await,
+            Connection::Postgres(connection) => {
+                in_time(bound!(text, params).fetch_all(connection), Row::Postgres).await
+            }
             Connection::Sqlite(connection) => in_time(bound!(text, params).fetch_all(connection), Row::Sqlite).await,
         }
     }
@@ -166,7 +169,10 @@ impl Transaction<'_> {
             let mut bytes = 0;
             let fits = |row: &&[Param; N]| {
                 let fits = bytes < BULK_BYTES;
-                bytes += row.iter().map(|param| if let Param::Bytes(Some(data)) = param { data.len() } else { 8 }).sum::<usize>();
+                bytes += row
+                    .iter()
+                    .map(|param| if let Param::Bytes(Some(data)) = param { data.len() } else { 8 })
+                    .sum::<usize>();
                 fits
             };
             let count = if self.sql.is_shared() {
@@ -185,7 +191,9 @@ impl Transaction<'_> {
         let list = |item: &dyn Fn(usize) -> String| (1..=N).map(item).collect::<Vec<_>>().join(",");
         let Connection::Postgres(connection) = &mut self.connection else {
             let values = vec![format!("({})", ["?"; N].join(",")); rows.len()].join(",");
-            return self.query(&text.replace("{rows}", &format!("(VALUES {values}) AS given")), rows.as_flattened()).await;
+            return self
+                .query(&text.replace("{rows}", &format!("(VALUES {values}) AS given")), rows.as_flattened())
+                .await;
         };
         let table = format!("unnest({}) AS given({})", list(&|n| format!("${n}")), list(&|n| format!("column{n}")));
         let mut query = sqlx::query(AssertSqlSafe(text.replace("{rows}", &table).replace('@', &self.sql.prefix)));

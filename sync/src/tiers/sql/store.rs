@@ -1,7 +1,10 @@
 //! Applies the commits of many threads in one transaction. Each thread's row guards its chain, so a repeat, or two
 //! gateways at once, changes nothing.
 
-use std::{collections::{BTreeMap, HashMap}, sync::atomic::Ordering::Relaxed};
+use std::{
+    collections::{BTreeMap, HashMap},
+    sync::atomic::Ordering::Relaxed,
+};
 
 use super::{
     Access, Sql,
@@ -59,7 +62,13 @@ impl Sql {
         Ok(heads)
     }
 
-    async fn store_together(&self, fence: Era, chains: &[Chain], announce: bool, park: Option<&str>) -> Tiered<Vec<Head>> {
+    async fn store_together(
+        &self,
+        fence: Era,
+        chains: &[Chain],
+        announce: bool,
+        park: Option<&str>,
+    ) -> Tiered<Vec<Head>> {
         let bytes = chains.iter().map(Chain::bytes).sum();
         let mut tx = self.begin(Access::Write { fence: Some(fence), bytes }).await?;
         let mut runs: Vec<Run> = chains.iter().map(|chain| (&chain.key, &chain.commits[..])).collect();
@@ -181,14 +190,16 @@ impl Transaction<'_> {
             }));
         }
         self.bulk("DELETE FROM @records WHERE thread IN (SELECT column1 FROM {rows})", &wiped).await?;
-        self.bulk("DELETE FROM @records WHERE (thread, seq) IN (SELECT column1, column2 FROM {rows})", &removed).await?;
+        self.bulk("DELETE FROM @records WHERE (thread, seq) IN (SELECT column1, column2 FROM {rows})", &removed)
+            .await?;
         self.bulk("INSERT INTO @records (thread, seq, base, lookup, scope, data) SELECT * FROM {rows}", &added).await?;
         Ok(())
     }
 
     async fn park(&mut self, key: &Key, commits: &[Commit], error: &str) -> Tiered<()> {
         let encoded: Vec<_> = commits.iter().map(encode).collect();
-        let row = |(commit, data): (&Commit, _)| [key.into(), commit.head.number.into(), now().into(), error.into(), data];
+        let row =
+            |(commit, data): (&Commit, _)| [key.into(), commit.head.number.into(), now().into(), error.into(), data];
         let rows: Vec<_> = commits.iter().zip(encoded.iter().map(|data| Param::from(&data[..]))).map(row).collect();
         self.bulk("INSERT INTO @parked (thread, number, since, error, data) SELECT * FROM {rows}", &rows).await?;
         self.query("UPDATE @threads SET parked = 1 WHERE key = $1", &[key.into()]).await.map(drop)
