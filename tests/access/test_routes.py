@@ -2,6 +2,7 @@
 
 import json
 
+import ormsgpack
 import pytest
 
 from access.conftest import PREVIOUS_SECRET
@@ -26,6 +27,7 @@ NEEDS = {
     ("GET", f"{N}/policy"): ("namespace", "admin"),
     ("PUT", f"{N}/policy"): ("namespace", "admin"),
     ("DELETE", f"{N}/policy"): ("namespace", "admin"),
+    ("GET", f"{N}/policy/settings"): ("namespace", "admin"),
     ("PUT", f"{N}/policy/settings"): ("namespace", "admin"),
     ("POST", f"{N}/policy/rollback"): ("namespace", "admin"),
     ("GET", f"{N}/guard"): ("namespace", "admin"),
@@ -67,8 +69,13 @@ INVALID = {
 def verdict(client, method, route, **options):
     path = route.format(namespace="ours", thread="mine", id="c1")
     body = {"target": "another"} if route.endswith("/copy") else None
-    with client.stream(method, path, json=body, **options) as response:
+    # A batch names its threads in its operations, each of which is refused by itself.
+    batch = ormsgpack.packb([{"get": {"thread": "mine"}}]) if route.endswith("/batch") else None
+    with client.stream(method, path, json=body, content=batch, **options) as response:
         assert response.status_code < 500
+        if batch and response.is_success:
+            [[_, _, failure]] = ormsgpack.unpackb(response.read()[4:])
+            return {"forbidden": 403}[failure["code"]] if failure else "allowed"
         return response.status_code if response.status_code in (401, 403) else "allowed"
 
 

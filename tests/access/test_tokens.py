@@ -10,11 +10,13 @@ from events.stream import follow
 from harness import checkgate
 from rest.api import SECRET, Thread, assert_problem, bearer, mint, put
 
+KEY = jwt.Key.load(SECRET, "HS256")
+
 
 def test_the_command_makes_a_standard_token(guarded, stranger, namespace):
     flags = ["--namespace", namespace, "--thread", "t", "--rights", "write", "--expires", "10m"]
     token = checkgate("token", *flags, env={"CHECKGATE_SECRET": SECRET + "\n"}).stdout.strip()
-    claims = jwt.decode(token, SECRET, ["HS256"])
+    claims = jwt.decode(token, KEY, ["HS256"])
     assert claims == {
         "namespace": namespace,
         "thread": "t",
@@ -40,7 +42,7 @@ UNCLEAR = {
 
 @pytest.mark.parametrize(("claims", "hint"), UNCLEAR.values(), ids=UNCLEAR)
 def test_an_unclear_token_grants_nothing(stranger, claims, hint):
-    token = jwt.encode({"namespace": "app", "rights": "read", "exp": int(time.time()) + 600, **claims}, SECRET)
+    token = jwt.encode({"namespace": "app", "rights": "read", "exp": int(time.time()) + 600, **claims}, KEY)
     response = stranger.get("/v1/namespaces/app/threads", headers=bearer(token))
     assert_problem(response, 401, "unauthorized", hint)
     assert response.headers["www-authenticate"] == "Bearer"

@@ -94,9 +94,8 @@ def put(thread, checkpoint="c1", **values):
 
 def mint(namespace, rights, *, secret=SECRET, life=600, algorithm="HS256", **claims):
     """A token as an application's backend makes it."""
-    return jwt.encode(
-        {"namespace": namespace, "rights": rights, "exp": time.time() + life, **claims}, secret, algorithm
-    )
+    key = jwt.Key.load(secret, algorithm) if secret else None
+    return jwt.encode({"namespace": namespace, "rights": rights, "exp": time.time() + life, **claims}, key, algorithm)
 
 
 def bearer(token):

@@ -97,3 +97,22 @@ def test_unknown_routes_and_methods_are_problems(thread):
     response = thread.gateway.http.put(f"{thread.path}/checkpoints")
     assert_problem(response, 405, "method_not_allowed")
     assert {"GET", "POST"} <= set(response.headers["allow"].split(","))
+
+
+def test_a_parameter_or_condition_that_would_be_ignored_is_refused(thread):
+    http, first = thread.gateway.http, thread.save({"n": 1})
+    last = thread.save({"n": 2})
+    assert_problem(thread.get("/checkpoints/latest", checkpoint_id=first), 400, "invalid_request", "checkpoint_ns")
+    assert_problem(http.get(f"/v1/namespaces/{thread.namespace}/threads?filter=1"), 400, "invalid_request", "metadata")
+    assert_problem(http.delete(thread.path, params={"checkpoint_ns": "child"}), 400, "invalid_request", "no query")
+    assert_problem(http.delete(thread.path, headers={"If-Match": first}), 400, "invalid_request", "if-match")
+    only_if_new = thread.post("/checkpoints", {"values": {}}, headers={"If-None-Match": "*"})
+    assert_problem(only_if_new, 400, "invalid_request", "if-none-match")
+    assert [item["id"] for item in thread.history(_="12345")] == [last, first]
+    assert http.get("/readyz?probe=1").is_success
+
+
+def test_no_cache_may_keep_a_state_or_its_absence(thread):
+    assert thread.get("/checkpoints/latest").headers["cache-control"] == "no-store"
+    thread.save({})
+    assert thread.get("/checkpoints/latest").headers["cache-control"] == "no-store"

@@ -13,7 +13,6 @@ use crate::{
     access::{Origins, Secrets},
     app::Gateway,
     budget::Budget,
-    limits::REQUEST_CONNECTIONS,
     routes, server,
     streams::Streams,
     telemetry::{self, LogFormat},
@@ -117,7 +116,6 @@ impl Serve {
 
         telemetry::start_logs(self.log_format, self.log_level);
         let metrics = telemetry::start_metrics()?;
-        let max_streams = server::room_for_streams(self.max_streams as usize);
         let listener = server::bind(address).with_context(|| format!("cannot listen on {address}; change --listen"))?;
         // The listener outlives the engine: whoever binds this address next takes this gateway for dead.
         let address = listener.local_addr()?;
@@ -129,9 +127,10 @@ impl Serve {
             let stopping = stop_on_signal()?;
             policies.attach(engine.catalog(), unless_blank(self.policies).map(PathBuf::from)).await?;
             engine.start_retention();
+            let room = server::Room::make(self.max_streams as usize);
             let budget = Budget::new(self.in_flight_bytes);
             let app = Arc::new(Gateway {
-                streams: Streams::new(engine.clone(), budget.clone(), max_streams),
+                streams: Streams::new(engine.clone(), budget.clone(), room.streams),
                 engine: engine.clone(),
                 policies,
                 secrets,
@@ -143,7 +142,7 @@ impl Serve {
             });
             let router = routes::router(app);
             tracing::info!("listening on http://{address}");
-            server::serve(&listener, router, max_streams + REQUEST_CONNECTIONS, self.client_timeout, stopping).await;
+            server::serve(&listener, router, room.connections, self.client_timeout, stopping).await;
             anyhow::Ok(())
         }
         .await;

@@ -1,5 +1,6 @@
 //! Accepts HTTP/1.1 connections, and ends them when the gateway stops.
 
+mod inputs;
 mod observe;
 mod socket;
 
@@ -20,24 +21,34 @@ use tokio::{
 use tokio_util::sync::CancellationToken;
 
 use self::socket::ClientSocket;
-use crate::limits::HEAD_BYTES;
+use crate::limits::{HEAD_BYTES, REQUEST_CONNECTIONS};
 
 /// Leaves time to sync within the 10 s that container runtimes give a process to stop.
 const FINISH_REQUESTS: Duration = Duration::from_secs(5);
 
-/// Raises the limit on open files as far as allowed, and keeps streams from using all of them.
-pub fn room_for_streams(wanted: usize) -> usize {
-    let limit = getrlimit(Resource::Nofile);
-    // Where the system refuses, the old limit stays and is read below.
-    _ = setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit });
-    let files = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX);
-    let room = wanted.min((files - files / 4) as usize);
-    if room < wanted {
-        tracing::warn!(
-            "the limit of {files} open files leaves room for {room} event streams; raise `ulimit -n` for more"
-        );
+/// Open files that clients cannot take, so that the stores can always be reconnected.
+const RESERVED_FILES: u64 = 128;
+
+/// How many event streams, and connections of any kind, the gateway admits.
+pub struct Room {
+    pub streams: usize,
+    pub connections: usize,
+}
+
+impl Room {
+    /// Raises the limit on open files as far as allowed, and keeps streams from using all of them.
+    pub fn make(wanted_streams: usize) -> Self {
+        let limit = getrlimit(Resource::Nofile);
+        // Where the system refuses, the old limit stays and is read below.
+        _ = setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit });
+        let files = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX);
+        let for_clients = (files - RESERVED_FILES.min(files / 2)) as usize;
+        let streams = wanted_streams.min(for_clients - for_clients / 4);
+        if streams < wanted_streams {
+            tracing::info!("{files} open files leave room for {streams} event streams; raise `ulimit -n` for more");
+        }
+        Self { streams, connections: for_clients.min(streams + REQUEST_CONNECTIONS) }
     }
-    room
 }
 
 pub fn bind(address: SocketAddr) -> io::Result<TcpListener> {

@@ -1,11 +1,11 @@
-//! The one layer around every route: the `Host` and `Origin` check, request ids, metrics and the request log.
+//! The one layer around every route: the checks that all share, request ids, metrics and the request log.
 
 use std::{collections::HashMap, panic::AssertUnwindSafe, sync::Arc, time::Instant};
 
 use axum::{
     body::{Body, HttpBody},
     extract::{MatchedPath, Request, State},
-    http::{HeaderName, HeaderValue, Method, StatusCode},
+    http::{HeaderName, HeaderValue, Method, StatusCode, header},
     middleware::Next,
     response::{IntoResponse, Response},
 };
@@ -15,6 +15,7 @@ use http_body_util::BodyExt;
 use metrics::Histogram;
 use utoipa::openapi::OpenApi;
 
+use super::inputs::Inputs;
 use crate::{
     app::App,
     limits::UNCOUNTED_BYTES,
@@ -34,6 +35,7 @@ struct Operation {
     method: Method,
     name: String,
     seconds: Histogram,
+    inputs: Option<Inputs>,
 }
 
 impl Observer {
@@ -42,7 +44,8 @@ impl Observer {
         for (route, method, operation) in operations(document) {
             let name = operation.operation_id.clone().unwrap_or_default();
             let seconds = metrics::histogram!("checkgate_request_seconds", "operation" => name.clone());
-            by_route.entry(route.to_owned()).or_default().push(Operation { method, name, seconds });
+            let inputs = Inputs::of(route, operation);
+            by_route.entry(route.to_owned()).or_default().push(Operation { method, name, seconds, inputs });
         }
         Arc::new(Self { app, operations: by_route })
     }
@@ -52,9 +55,12 @@ impl Observer {
         self.operations.get(route)?.iter().find(|operation| operation.method == request.method())
     }
 
-    async fn answer(&self, request: Request, next: Next) -> Reply<Response> {
+    async fn answer(&self, operation: Option<&Operation>, request: Request, next: Next) -> Reply<Response> {
         if self.app.secrets.is_none() {
             self.app.origins.refuse_foreign(request.headers())?;
+        }
+        if let Some(inputs) = operation.and_then(|operation| operation.inputs.as_ref()) {
+            inputs.refuse_others(&request)?;
         }
         let reads = request.method() == Method::GET;
         let response = AssertUnwindSafe(next.run(request)).catch_unwind().await;
@@ -73,10 +79,14 @@ pub async fn observe(State(observer): State<Arc<Observer>>, request: Request, ne
     let started = Instant::now();
     let operation = observer.operation(&request);
     let (method, uri, id) = (request.method().clone(), request.uri().clone(), request_id(&request));
-    let mut response = observer.answer(request, next).await.unwrap_or_else(Problem::into_response);
+    let mut response = observer.answer(operation, request, next).await.unwrap_or_else(Problem::into_response);
     let elapsed = started.elapsed();
     if let Some(operation) = operation {
         operation.seconds.record(elapsed);
+        if method == Method::GET {
+            // A cache on the way would answer with an older state, or with an old "not found".
+            response.headers_mut().entry(header::CACHE_CONTROL).or_insert(HeaderValue::from_static("no-store"));
+        }
     }
 
     let status = response.status();

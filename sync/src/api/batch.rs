@@ -372,16 +372,6 @@ pub fn decode(request: &[u8]) -> Result<Vec<Result<Operation>>> {
     if rest.is_empty() { Ok(operations) } else { Err(malformed()) }
 }
 
-/// Encodes one frame of a response.
-pub fn encode_frame(outcomes: &[Outcome]) -> Bytes {
-    let mut frame = Vec::with_capacity(256);
-    frame.extend([0; 4]);
-    rmp_serde::encode::write_named(&mut frame, outcomes).expect("answers encode into memory");
-    let length = (frame.len() - 4) as u32;
-    frame[..4].copy_from_slice(&length.to_be_bytes());
-    frame.into()
-}
-
 impl Serialize for Version {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         match self {
