@@ -55,7 +55,7 @@ class Tenant:
         return self.json("GET", "policy")
 
     def install(self, module, settings=None):
-        query = {} if settings is None else {"settings": json.dumps(settings)}
+        query = {} if settings is None else {"settings": json.dumps(settings, ensure_ascii=False)}
         return self.json("PUT", "policy", content=module, params=query)
 
     def configure(self, **settings):

@@ -74,16 +74,18 @@ def test_a_batch_is_synced_by_its_deadline_and_not_by_a_neighbours(hot):
 
 
 def test_the_ttl_starts_at_the_sync_and_loses_nothing(hot):
-    def read_is_cold(thread):
+    def read_is_cold(name):
         before = hot.gateway.status()["misses"]
-        assert hot.json("GET", f"threads/{thread}/checkpoints/latest")["values"] == {"name": thread}
+        assert tenants[name].json("GET", "threads/t/checkpoints/latest")["values"] == {"name": name}
         return hot.gateway.status()["misses"] > before
 
+    # A namespace is synced as a whole, so each case has its own.
     settings = {"brief": {"ttl_seconds": 1}, "long": {}, "unsynced": {"ttl_seconds": 1, "flush_ms": 60_000}}
-    for thread, own in settings.items():
-        hot.configure(**own)
-        hot.post(thread, name=thread)
-        if thread != "unsynced":
-            hot.request("POST", f"threads/{thread}/sync").raise_for_status()
+    tenants = {name: Tenant(hot.gateway, f"{hot.name}-{name}") for name in settings}
+    for name, tenant in tenants.items():
+        tenant.configure(**settings[name])
+        tenant.post(name=name)
+        if name != "unsynced":
+            tenant.request("POST", "threads/t/sync").raise_for_status()
     time.sleep(2)
-    assert {thread: read_is_cold(thread) for thread in settings} == {"brief": True, "long": False, "unsynced": False}
+    assert {name: read_is_cold(name) for name in settings} == {"brief": True, "long": False, "unsynced": False}

@@ -34,7 +34,7 @@ class State(TypedDict):
 
 
 class TranscriptState(State):
-    messages: Annotated[list, TranscriptChannel()]
+    messages: Annotated[list, TranscriptChannel]
 
 
 class Review(TypedDict):

@@ -23,8 +23,16 @@ def test_python_thread_moves_in_and_out(side, source, postgres):
     assert expected_end["log"] == ["héllo 🌍", "b", "a", "sent", "again", "b", "a", "sent"]
 
     with official_saver(target) as exported:
+        assert history(side.saver(), "thread") == expected_history
+        exported_history = history(exported, "thread")
+        if not isinstance(source, str):
+            # SQLite has a delta channel's version both with its snapshot and without, which PostgreSQL cannot hold.
+            for stored in exported_history:
+                versions = stored.checkpoint["channel_versions"]
+                if "log" in versions:
+                    versions["log"] = versions["log"].removesuffix(".~00000001")
+        assert exported_history == expected_history
         for saver in (side.saver(), exported):
-            assert history(saver, "thread") == expected_history
             assert states(build(saver), "thread") == expected_states
             assert approve(build(saver), "thread") == expected_end
 
