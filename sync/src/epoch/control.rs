@@ -38,6 +38,8 @@ pub struct Control {
     pub members: BTreeMap<u64, Member>,
     /// The operator lets this closing go on without its silent members.
     pub accepts_loss: bool,
+    /// How many closings may have lost acknowledged writes.
+    pub losses: u64,
     /// Hashes of Redis addresses that have worked. Any other that fails at start is taken for a mistake.
     pub addresses: Vec<u64>,
 }
@@ -69,9 +71,10 @@ pub enum Amendment {
     Close,
     HandOver(u64),
     AcceptLoss,
-    /// Goes on without these members, which are removed.
+    /// Goes on without these members, which are removed. `loses` says that their share was not recovered in full.
     Replay {
         excused: Vec<u64>,
+        loses: bool,
     },
     Finish,
 }
@@ -85,7 +88,15 @@ impl Amendment {
 impl Control {
     pub fn new(database: u64) -> Self {
         let era = Era { epoch: 0, phase: Phase::Direct };
-        Self { database, era, nonce: 0, members: BTreeMap::new(), accepts_loss: false, addresses: Vec::new() }
+        Self {
+            database,
+            era,
+            nonce: 0,
+            members: BTreeMap::new(),
+            accepts_loss: false,
+            losses: 0,
+            addresses: Vec::new(),
+        }
     }
 
     pub fn to_json(&self) -> String {
@@ -126,9 +137,12 @@ impl Control {
             (Phase::Hot, Amendment::Close) => self.era.phase = Phase::Closing,
             (Phase::Closing, Amendment::HandOver(id)) => self.members.get_mut(id)?.handed_over = true,
             (Phase::Closing, Amendment::AcceptLoss) if !self.awaited().is_empty() => self.accepts_loss = true,
-            (Phase::Closing, Amendment::Replay { excused }) if self.awaited().iter().all(|id| excused.contains(id)) => {
+            (Phase::Closing, Amendment::Replay { excused, loses })
+                if self.awaited().iter().all(|id| excused.contains(id)) =>
+            {
                 self.members.retain(|_, member| member.handed_over);
                 self.era.phase = Phase::Replaying;
+                self.losses += u64::from(*loses);
             }
             (Phase::Replaying, Amendment::Finish) => {
                 (self.era.phase, self.accepts_loss) = (Phase::Direct, false);

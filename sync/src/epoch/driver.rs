@@ -29,7 +29,11 @@ const POLL_WHILE_SWITCHING: Duration = Duration::from_millis(20);
 const READ_TIMEOUT: Duration = Duration::from_secs(3);
 const LEAVE_TIMEOUT: Duration = Duration::from_secs(20);
 
-pub struct Driver(Stores);
+pub struct Driver {
+    stores: Stores,
+    /// How many losses it has seen recorded.
+    losses: u64,
+}
 
 impl Driver {
     /// Fails if Redis is misconfigured, as opposed to away.
@@ -48,7 +52,7 @@ impl Driver {
             }
         }
         let liveness = Liveness::new(seat, address.as_ref().map(|address| address.hash));
-        Ok(Self(Stores::new(shared, address, liveness)))
+        Ok(Self { stores: Stores::new(shared, address, liveness), losses: control.losses })
     }
 
     /// Once `leave` is cancelled it syncs and leaves. An error means that it could not.
@@ -60,7 +64,7 @@ impl Driver {
             }
         });
         match left.await {
-            Err(_) if self.0.keeps_commits() => Err(Code::Unavailable.because(
+            Err(_) if self.stores.keeps_commits() => Err(Code::Unavailable.because(
                 "stopped before everything was synced; the backlog stays in Redis for the next gateway to drain",
             )),
             _ => Ok(()),
@@ -79,21 +83,26 @@ impl Driver {
                 }
                 Err(_) => POLL,
             };
-            _ = timeout(pause, self.0.shared.trouble.notified()).await;
+            _ = timeout(pause, self.stores.shared.trouble.notified()).await;
         }
     }
 
     /// Gives the time until the next step.
     async fn step(&mut self) -> Tiered<Duration> {
-        let (shared, began) = (self.0.shared.clone(), Instant::now());
+        let (shared, began) = (self.stores.shared.clone(), Instant::now());
         let read = timeout(READ_TIMEOUT, shared.sql.control()).await.unwrap_or(Err(Fault::Switch));
-        let (control, beats) = read.inspect_err(|_| self.0.liveness.forget())?;
-        let outlook = self.0.liveness.outlook(shared.state.member.load(Relaxed), &control, &beats, began);
+        let (control, beats) = read.inspect_err(|_| self.stores.liveness.forget())?;
+        let outlook = self.stores.liveness.outlook(shared.state.member.load(Relaxed), &control, &beats, began);
         shared.state.epoch.store(control.era.epoch, Relaxed);
         shared.state.replicas.store(control.members.len() as u64, Relaxed);
         shared.state.leads.store(outlook.leads(&control), Relaxed);
+        // Read from SQL, since the gateway that decided it may never have learnt that it did.
+        if control.losses > std::mem::replace(&mut self.losses, control.losses) {
+            metrics::counter!("checkgate_losses_total").increment(1);
+            tracing::error!("a gateway and Redis failed together; that gateway's last unsynced writes may be lost");
+        }
         let is_switching = matches!(control.era.phase, Phase::Closing | Phase::Replaying);
-        Ok(match step(&mut self.0, &control, &outlook).await? {
+        Ok(match step(&mut self.stores, &control, &outlook).await? {
             true => Duration::ZERO,
             false if is_switching && shared.blocked().is_none() => POLL_WHILE_SWITCHING,
             false => POLL,
@@ -101,18 +110,18 @@ impl Driver {
     }
 
     async fn try_to_leave(&mut self) -> Tiered<bool> {
-        let shared = self.0.shared.clone();
+        let shared = self.stores.shared.clone();
         let id = shared.state.member.load(Relaxed);
-        let Ok((control, _)) = shared.sql.control().await else { return Ok(!self.0.keeps_commits()) };
+        let Ok((control, _)) = shared.sql.control().await else { return Ok(!self.stores.keeps_commits()) };
         if !control.members.contains_key(&id) {
             return Ok(true);
         }
-        self.0.flush().await;
-        if self.0.keeps_commits() {
+        self.stores.flush().await;
+        if self.stores.keeps_commits() {
             self.step().await?;
             return Ok(false);
         }
-        self.0.stop_serving(None);
-        Ok(!self.0.keeps_commits() && shared.sql.amend(control.era, &Amendment::Remove(id)).await?)
+        self.stores.stop_serving(None);
+        Ok(!self.stores.keeps_commits() && shared.sql.amend(control.era, &Amendment::Remove(id)).await?)
     }
 }

@@ -39,7 +39,6 @@ pub trait World {
     /// Puts what a sealed Redis has unsynced into the inbox. False if some of it is missing.
     async fn salvage(&mut self, control: &Control, seal: Seal) -> Tiered<bool>;
     async fn replay(&mut self, era: Era) -> Tiered<()>;
-    fn announce_loss(&mut self, members: usize);
 }
 
 /// True if it changed something, so that the next step may be due at once.
@@ -127,12 +126,7 @@ async fn excuse_the_silent(world: &mut impl World, control: &Control, outlook: &
             return Ok(false);
         }
     }
-    let members = excused.len();
-    let amended = world.amend(control.era, Amendment::Replay { excused }).await?;
-    if amended && !is_whole {
-        world.announce_loss(members);
-    }
-    Ok(amended)
+    world.amend(control.era, Amendment::Replay { excused, loses: !is_whole }).await
 }
 
 impl Outlook {

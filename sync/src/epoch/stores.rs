@@ -235,12 +235,4 @@ impl World for Stores {
         }
         Ok(())
     }
-
-    fn announce_loss(&mut self, members: usize) {
-        metrics::counter!("checkgate_losses_total").increment(1);
-        tracing::error!(
-            gateways = members,
-            "going on without gateways that died while Redis failed too: their last unsynced writes may be lost"
-        );
-    }
 }
