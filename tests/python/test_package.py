@@ -24,7 +24,7 @@ def from_wheel(folder):
 
 
 def from_git(folder):
-    return f"checkgate @ git+{ROOT.as_uri()}#subdirectory=clients/python"
+    return f"git+{ROOT.as_uri()}#subdirectory=clients/python"
 
 
 @pytest.mark.parametrize("source", [from_wheel, from_git])

@@ -1,7 +1,7 @@
 """Appended to the conftest.py of LangGraph's own tests, so that they run on our saver."""
 
 import os
-import uuid
+import secrets
 
 import pytest
 
@@ -9,7 +9,8 @@ from checkgate import CheckgateSaver
 
 
 def _empty_saver():
-    return CheckgateSaver(os.environ["GATEWAY_UNDER_TEST"], namespace=f"upstream-{uuid.uuid4().hex}")
+    # Not uuid4, which some of the tests replace with a counter.
+    return CheckgateSaver(os.environ["GATEWAY_UNDER_TEST"], namespace=f"upstream-{secrets.token_hex(16)}")
 
 
 # LangGraph's stored snapshots are named after the parameter.

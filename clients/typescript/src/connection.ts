@@ -3,7 +3,7 @@ import https from "node:https";
 import { setTimeout as sleep } from "node:timers/promises";
 import { namespaceUrl } from "./address.js";
 import { CheckgateError, UnavailableError } from "./errors.js";
-import { failure, refusal } from "./failures.js";
+import { failure, invalid, refusal } from "./failures.js";
 
 export interface ConnectionOptions {
   /** The gateway, such as `http://127.0.0.1:7411`. */
@@ -47,9 +47,14 @@ export class Connection {
 
   constructor({ url, namespace = "default", token, retryMs = 30_000, timeoutMs = 20_000 }: ConnectionOptions) {
     this.root = namespaceUrl(url, namespace);
+    // A token read from a file ends in a line break.
+    const bearer = token?.trim();
+    if (bearer && !/^[ -~]+$/.test(bearer)) throw invalid("the token must be one line of printable ASCII");
+    if (!(timeoutMs > 0 && Number.isFinite(timeoutMs))) throw invalid("timeoutMs must be a number above 0");
+    if (!(retryMs >= 0)) throw invalid("retryMs must be 0 or more");
     this.client = this.root.startsWith("https:") ? https : http;
     this.agent = new this.client.Agent({ keepAlive: true, maxSockets: MAX_REQUESTS, timeout: timeoutMs });
-    this.#headers = token ? { authorization: `Bearer ${token.trim()}` } : {};
+    this.#headers = bearer ? { authorization: `Bearer ${bearer}` } : {};
     this.retryMs = retryMs;
   }
 

@@ -7,10 +7,11 @@ export async function* paged<Item>(
 ): AsyncGenerator<Item> {
   let remaining = limit ?? Number.POSITIVE_INFINITY;
   let cursor: string | null = null;
-  do {
+  while (remaining > 0) {
     const { items, next } = await fetchPage(Math.min(remaining, PAGE_ITEMS), cursor);
     yield* items;
     remaining -= items.length;
+    if (next === null) return;
     cursor = next;
-  } while (cursor !== null && remaining > 0);
+  }
 }

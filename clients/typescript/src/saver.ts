@@ -169,8 +169,10 @@ function placeOf(config: RunnableConfig): Requests["get"] {
 function threadId(given: unknown): string {
   const id = String(given);
   // Either would make two ids one thread: "[object Object]", or a lone surrogate encoded as U+FFFD.
-  if (given == null || id === "[object Object]" || !id.isWellFormed()) {
-    throw invalid('thread_id must be well-formed text or a number, as in { configurable: { thread_id: "chat-1" } }');
+  if (given == null || id === "" || id === "[object Object]" || !id.isWellFormed()) {
+    throw invalid(
+      'thread_id must be a number or well-formed text, not empty, as in { configurable: { thread_id: "chat-1" } }',
+    );
   }
   return id;
 }

@@ -28,7 +28,7 @@ export function searchThreads(connection: Connection, search: ThreadSearch): Asy
     const query = new URLSearchParams({ limit: String(limit) });
     if (search.status) query.set("status", search.status);
     if (search.metadata) query.set("metadata", JSON.stringify(search.metadata));
-    if (search.changedSince) query.set("changed_since", String(search.changedSince.getTime()));
+    if (search.changedSince) query.set("changed_since", String(Math.max(0, search.changedSince.getTime())));
     if (cursor) query.set("cursor", cursor);
     return connection.retrying(() => connection.getJson(`/threads?${query}`));
   });

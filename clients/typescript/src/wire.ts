@@ -2,6 +2,7 @@
 
 import type { ChannelVersions } from "@langchain/langgraph-checkpoint";
 import { Packr } from "msgpackr";
+import { failure } from "./failures.js";
 
 /** A serializer's type tag and bytes. */
 export type Blob = [tag: string, bytes: Uint8Array];
@@ -69,6 +70,8 @@ export type Outcome = [
 ];
 
 export const MAX_OPERATIONS = 1000;
+/** The limit of a request, less the header of its array. */
+const MAX_OPERATION_BYTES = 128 * 1024 * 1024 - 3;
 
 const msgpack = new Packr({
   useRecords: false,
@@ -78,7 +81,12 @@ const msgpack = new Packr({
 });
 
 export function encodeOperation<Name extends keyof Requests>(name: Name, request: Requests[Name]): Buffer {
-  return msgpack.pack({ [name]: request });
+  const operation = msgpack.pack({ [name]: request });
+  // The gateway would hang up during the upload, which looks like an outage.
+  if (operation.length > MAX_OPERATION_BYTES) {
+    throw failure("too_large", `the call holds ${operation.length} bytes; the limit is 128 MiB`);
+  }
+  return operation;
 }
 
 export function encodeBatch(operations: Buffer[]): Buffer {

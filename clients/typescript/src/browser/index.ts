@@ -1,8 +1,8 @@
 /** Follows a thread from a browser. Nothing here imports Node or LangGraph. */
 
-import { namespaceUrl } from "../address.js";
+import { namespaceUrl, pathSegment } from "../address.js";
 import { AccessError, CheckgateError, UnavailableError } from "../errors.js";
-import { refusal } from "../failures.js";
+import { invalid, refusal } from "../failures.js";
 import { EVENT_NAMES, StateTracker, type ThreadState } from "./state.js";
 
 export type { PendingWrite, ThreadState, Unresolved } from "./state.js";
@@ -36,8 +36,9 @@ const MAX_PAUSE_MS = 5000;
 /** Keeps a thread's latest state, through restarts of the gateway, until `close` is called. */
 export function followThread<Values = Record<string, unknown>>(options: FollowOptions<Values>): ThreadFollower<Values> {
   const { url, namespace = "default", threadId, checkpointNs = "", token } = options;
-  const root = namespaceUrl(url.startsWith("/") ? new URL(url, location.href).href : url, namespace);
-  const stream = new URL(`${root}/threads/${encodeURIComponent(threadId)}/events`);
+  if (checkpointNs === "*") throw invalid("each checkpoint_ns has a state of its own; follow one at a time");
+  const root = namespaceUrl(url?.startsWith("/") ? new URL(url, location.href).href : url, namespace);
+  const stream = new URL(`${root}/threads/${pathSegment("threadId", threadId)}/events`);
   stream.searchParams.set("checkpoint_ns", checkpointNs);
   const tracker = new StateTracker();
   let state: ThreadState<Values> | undefined;
