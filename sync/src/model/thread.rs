@@ -77,6 +77,7 @@ impl Thread {
     }
 
     pub fn from_image(Image { head, summary, keys, seqs, records }: Image) -> Result<Self> {
+        check_counts(head, &summary)?;
         let mut thread = Self { keys, seqs, ..Self::whole(head, summary) };
         records.into_iter().try_for_each(|record| thread.insert(record))?;
         Ok(thread)
@@ -87,6 +88,7 @@ impl Thread {
         if commit.previous != self.head.id {
             return Err(Error::corrupt("a commit does not follow the one before it"));
         }
+        check_counts(commit.head, &commit.summary)?;
         self.head = commit.head;
         self.edit(commit.summary, commit.wipe, &commit.removed, commit.records)
     }
@@ -126,6 +128,9 @@ impl Thread {
     }
 
     fn insert(&mut self, record: Record) -> Result<()> {
+        if self.records.contains_key(&record.seq) || !(record.base < record.seq && record.seq < self.summary.next_seq) {
+            return Err(Error::corrupt("a record is out of sequence"));
+        }
         if !record.lookup.is_empty() {
             let (group, ns) = placement(&record)?;
             self.index.insert((record.lookup.clone(), group, record.seq));
@@ -242,6 +247,13 @@ impl Thread {
         memo.insert(seq, bytes.clone());
         Ok(bytes)
     }
+}
+
+/// No real thread comes near these bounds, and sums of such numbers cannot overflow.
+fn check_counts(head: Head, summary: &Summary) -> Result<()> {
+    let counts = [head.number, summary.next_seq, summary.checkpoints, summary.bytes];
+    let sound = summary.next_seq > 0 && counts.iter().all(|count| *count < 1 << 60);
+    if sound { Ok(()) } else { Err(Error::corrupt("a summary's counts are impossible")) }
 }
 
 /// A record's group, and its `checkpoint_ns` if it is a checkpoint outside the root.
