@@ -122,6 +122,12 @@ def test_stored_text_stays_text_and_numbers_stay_as_written(console):
     assert json.loads(download.value.path().read_text(), parse_int=str, parse_float=str)["values"]["numbers"] == numbers
 
 
+def test_a_closed_branch_shows_false_and_zero_and_marks_what_it_leaves_out(console):
+    console.post("job", {"jobs": [{"done": False, "tries": 0, "steps": [1], "error": None}]})
+    console.visit(thread="job")
+    expect(console.panel.locator(".preview")).to_have_text("{done: false, tries: 0, steps: […], …}")
+
+
 def test_a_long_history_is_paged_and_only_partly_drawn(console):
     def put(step):
         metadata = ["plain", json.dumps({"source": "loop", "step": step}).encode()]
@@ -158,7 +164,7 @@ def test_a_watched_thread_outlasts_a_restart_a_prune_and_a_delete(open_console, 
     expect(console.rows).to_have_count(2)
     expect(console.panel.locator(".literal")).to_have_text("2")
 
-    gateway.http.post(f"{console.path('job')}/prune", json={"keep": 1}).raise_for_status()
+    gateway.http.post(f"{console.path('job')}/prune", json={"keep_last": 1}).raise_for_status()
     expect(console.rows).to_have_count(1)
     gateway.http.delete(console.path("job")).raise_for_status()
     expect(console.page.get_by_text("This thread has no checkpoints")).to_be_visible()

@@ -8,6 +8,7 @@ import { longText, textButton } from "../lib/widgets.js";
 const PART = 100;
 /** Branches start open, from the top, until about this many lines are showing. */
 const OPEN_LINES = 60;
+const EMPTY = new Set(["null", '""', "[]", "{}"]);
 
 /** @param {unknown} value @returns {[string, unknown][]} */
 const childrenOf = (value) => (Array.isArray(value) || isObject(value) ? Object.entries(value) : []);
@@ -18,12 +19,17 @@ function leaf(value) {
   return longText(JSON.stringify(value), typeof value === "string" ? "string" : literal ? "literal" : "muted");
 }
 
-/** @param {[string, unknown][]} children */
+/** @param {unknown} value */
+function brief(value) {
+  if (!childrenOf(value).length) return clip(JSON.stringify(value), 80);
+  return Array.isArray(value) ? "[…]" : "{…}";
+}
+
+/** The first fields that hold something, and a mark if there are others. @param {[string, unknown][]} children */
 function preview(children) {
-  const filled = children
-    .slice(0, 8)
-    .filter(([, value]) => value && (typeof value !== "object" || JSON.isRawJSON(value)));
-  return filled.map(([key, value]) => `${clip(key, 40)}: ${clip(JSON.stringify(value), 80)}`).join(", ");
+  const first = children.slice(0, 8).map(([key, value]) => [clip(key, 40), brief(value)]);
+  const shown = first.filter(([, text]) => !EMPTY.has(text)).map((field) => field.join(": "));
+  return (shown.length < children.length ? [...shown, "…"] : shown).join(", ");
 }
 
 /**
@@ -57,7 +63,7 @@ export function jsonTree(root, opened = new Map()) {
     const body = h("div");
     const hint = Array.isArray(value)
       ? h("span", { class: "muted" }, `[${count(children.length, "item")}]`)
-      : h("span", { class: "muted preview" }, `{${preview(children) || "…"}}`);
+      : h("span", { class: "muted preview" }, `{${preview(children)}}`);
     const details = h("details", {}, h("summary", {}, label, hint), body);
     /** @param {boolean} open */
     const show = (open) => {

@@ -34,7 +34,7 @@ export function deadLetters(namespace, signal) {
       refresh();
       if (JSON.stringify(items) === drawn) return;
       drawn = JSON.stringify(items);
-      const none = h("p", { class: "muted" }, `None in ${namespace}. A thread that SQL refuses is listed here.`);
+      const none = h("p", { class: "muted" }, "None in this namespace. A thread that SQL refuses is listed here.");
       fill(body, items.length ? table(["Thread", "Commits", "Since", "Error", ""], items.map(row)) : none);
     },
     { gap: REFRESH_MS, signal, report: problem.report },

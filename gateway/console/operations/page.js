@@ -21,7 +21,7 @@ const MEASURES = [
   { title: "Sync lag", meaning: "Age of the oldest of them", field: "lag", format: duration, floor: 100 },
   {
     title: "Hit rate",
-    meaning: "Uses that Redis answered",
+    meaning: "Thread look-ups that Redis answered",
     field: "hitRate",
     format: (rate) => `${number(rate)}%`,
     floor: 100,

@@ -46,7 +46,7 @@ function store(title, verdict, meaning, figures) {
 
 /** @param {Status} status */
 export function storeCards(status) {
-  const role = status.mode === "hot" ? "Keeps every thread, and answers for cold ones." : "Keeps every thread.";
+  const role = status.mode === "hot" ? "Keeps all threads; answers for cold ones." : "Keeps every thread.";
   return [
     store("Gateway", [status.mode, health(status, null)[1]], status.blocked ?? MODES[status.mode], [
       ["Replicas", number(status.replicas)],

@@ -43,7 +43,7 @@ export function moduleCard(path, onChanged) {
     const onclick = () => change(path, { method: "DELETE" }, "The default policy is back.");
     fill(
       active,
-      h("strong", {}, policy.default ? "The default policy" : "A custom module"),
+      h("strong", {}, policy.default ? "The default policy" : "An uploaded module"),
       shortDigest(policy.digest),
       h("button", { type: "button", onclick: () => rollBack() }, "Undo the last change"),
       !policy.default && h("button", { type: "button", onclick }, "Return to the default"),

@@ -53,6 +53,6 @@ export function policyPage(namespace, signal) {
   const cards = h("div", { class: "stack", hidden: true }, module.element, editors);
   refresh();
 
-  const purpose = h("p", { class: "muted" }, `How writes in ${namespace} reach SQL, and how long they are kept.`);
+  const purpose = h("p", { class: "muted" }, "How this namespace's writes reach SQL, and how long they are kept.");
   return h("div", { class: "dashboard" }, h("header", {}, h("h1", {}, "Policy"), purpose), problem.element, cards);
 }
