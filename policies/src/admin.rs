@@ -116,7 +116,8 @@ impl Policies {
             };
 
             let document = to_json(&after);
-            let revision = if document == to_json(&before) {
+            // An upload is stored even if it changes nothing, since it may replace a module that was lost.
+            let revision = if module.is_none() && document == to_json(&before) {
                 let Some(revision) = expected else { return Ok(self.describe(after)) };
                 Some(revision)
             } else {

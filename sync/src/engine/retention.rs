@@ -35,8 +35,10 @@ impl Engine {
                 let began = Instant::now();
                 if engine.shared.state.leads.load(Relaxed)
                     && let Err(error) = engine.sweep().await
+                    // An outage is logged where it is noticed, and not again by each sweep.
+                    && !error.code.is_retryable()
                 {
-                    tracing::debug!(cause = error.detail, "a sweep stopped early");
+                    tracing::warn!(cause = error.detail, "a sweep stopped early");
                 }
                 sleep(engine.running.sweep_interval.max(REST * began.elapsed())).await;
             }
@@ -67,10 +69,11 @@ impl Engine {
                     let engine = self.clone();
                     self.submit(namespace, name, Terms::Rewrite { bytes: 0 }, move |thread| engine.sweep_thread(thread))
                 });
-                // A thread that fails is tried again by the next sweep.
-                for action in join_all(sweeps.collect::<Vec<_>>()).await.into_iter().filter_map(|done| done.ok()?.value)
-                {
-                    metrics::counter!("checkgate_swept_threads_total", "action" => action).increment(1);
+                for done in join_all(sweeps.collect::<Vec<_>>()).await {
+                    // A thread that fails is tried again by the next sweep.
+                    if let Some(action) = done.map_or(Some("failed"), |done| done.value) {
+                        metrics::counter!("checkgate_swept_threads_total", "action" => action).increment(1);
+                    }
                 }
                 tokio::task::yield_now().await;
             }
