@@ -1,75 +1,57 @@
-//! Entry points for fuzzers: each takes any bytes, and may do anything but panic or run away.
+//! Entry points for fuzzers. Each takes any bytes, panics only on a fault of ours, and says whether it got past the
+//! decoder. `tests/fuzz` drives them with libFuzzer, and `cargo test` with seeded mutations.
+
+pub mod seeds;
+mod subject;
+#[cfg(test)]
+mod tests;
 
 use bytes::Bytes;
+use serde::de::IgnoredAny;
 
+use self::subject::Subject;
 use crate::{
-    api::{
-        batch::{self, Operation},
-        events::Follow,
-        names::{Namespace, ThreadId},
-    },
-    model::{
-        commit::{Commit, Head, Summary},
-        dump::Part,
-        key::Key,
-        list::Query,
-        put,
-        record::decode,
-        render::render as render_value,
-        thread::Thread,
-        writes,
-    },
+    api::batch,
+    model::{commit::Commit, dump::Part, record::decode, render::render_text},
     tiers::redis::frame::Frame,
 };
 
-fn blank() -> (Thread, ThreadId) {
-    let (namespace, name) = (Namespace::new("fuzz").expect("valid"), ThreadId::new("fuzz").expect("valid"));
-    (Thread::whole(Head::default(), Summary::new(namespace, Some(name.clone()))), name)
-}
-
-/// Reads the thread in every way, and then prunes it.
-fn exercise(mut thread: Thread, name: &ThreadId) {
-    let query = Query::new(batch::List::default()).expect("valid");
-    if let Ok((page, _)) = thread.list(Key([0; 16]), &query, &query.low, true) {
-        _ = thread.build_page(&page, true, |found| thread.tuple(name, found));
-        _ = thread.build_page(&page, true, |found| thread.view(name, found, true));
-    }
-    _ = thread.events(name, &Follow::All, None);
-    _ = thread.image();
-    _ = thread.dump(None);
-    _ = thread.prune(1);
-}
-
-/// The body of a batch request, with its writes applied to one thread.
-pub fn batch(input: &[u8]) {
-    let (mut thread, name) = blank();
+/// The body of a batch request, applied to one thread. Whatever is accepted must read back, and read the same from
+/// the thread's commits and from its dump.
+pub fn batch(input: &[u8]) -> bool {
+    let (mut writer, mut follower) = (Subject::blank(), Subject::blank());
     for operation in batch::decode(input).into_iter().flatten().flatten() {
-        match operation {
-            Operation::Put(call) => drop(put::validate(&call).map(|metadata| thread.put(&call, &metadata, None))),
-            Operation::PutWrites(call) => drop(writes::validate(&call).map(|()| thread.put_writes(&call))),
-            Operation::DeltaHistory(query) => drop(thread.delta_history(&query)),
-            Operation::GetTranscript(query) => drop(thread.transcript(&query)),
-            _ => {}
+        if let Some(frame) = writer.perform(operation) {
+            follower.follow(&Frame::split(&frame).expect("a frame splits")).expect("a commit applies");
         }
     }
-    exercise(thread, &name);
+    let history = writer.history().expect("an accepted checkpoint reads back");
+    assert!(follower.history().expect("a replayed checkpoint reads back") == history, "the commits say otherwise");
+    if let Some(part) = writer.dump() {
+        let mut copy = Subject::blank();
+        copy.restore(&Part::parse(&part).expect("a dump parses")).expect("a dump is restored");
+        assert!(copy.history().expect("a restored checkpoint reads back") == history, "the dump says otherwise");
+    }
+    writer.exercise();
+    !history.is_empty()
 }
 
-/// A saver's value, under each tag that is read.
-pub fn render(input: &[u8]) {
-    for tag in ["msgpack", "json"] {
-        _ = render_value(tag, input);
-    }
+/// A saver's value, under each tag that is decoded. What Python wrote must become JSON, if it becomes anything.
+pub fn render(input: &[u8]) -> bool {
+    let is_json = |text: &String| serde_json::from_str::<IgnoredAny>(text).is_ok();
+    let (python, javascript) = (render_text("msgpack", input).ok(), render_text("json", input).ok());
+    assert!(python.as_ref().is_none_or(is_json), "not JSON: {python:?}");
+    python.is_some() || javascript.as_ref().is_some_and(is_json)
 }
 
-/// A log in Redis, a commit in SQL, or a part of an archive.
-pub fn commit(input: &[u8]) {
-    for frame in Frame::split(&Bytes::copy_from_slice(input)).into_iter().flatten() {
-        _ = (frame.decode_commit(), frame.decode_image());
-    }
-    _ = decode::<Commit>(input);
-    let (mut thread, name) = blank();
-    if Part::parse(input).and_then(|part| thread.restore(&name, &part, false)).is_ok() {
-        exercise(thread, &name);
-    }
+/// A log in Redis, a commit in SQL, or a part of an archive. Reading what it holds may fail, but only with an error.
+pub fn commit(input: &[u8]) -> bool {
+    let [mut logged, mut committed, mut restored] = std::array::from_fn(|_| Subject::blank());
+    let outcomes = [
+        Frame::split(&Bytes::copy_from_slice(input)).and_then(|frames| logged.follow(&frames)),
+        decode::<Commit>(input).and_then(|commit| committed.apply(commit)),
+        Part::parse(input).and_then(|part| restored.restore(&part)),
+    ];
+    let accepted = outcomes.iter().zip([logged, committed, restored]).filter(|(outcome, _)| outcome.is_ok());
+    accepted.map(|(_, subject)| subject.exercise()).count() > 0
 }

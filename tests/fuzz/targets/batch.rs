@@ -1,4 +1,8 @@
 //! The body of a batch request.
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|input: &[u8]| checkgate_sync::fuzz::batch(input));
+use checkgate_sync::fuzz::{batch, seeds};
+
+libfuzzer_sys::fuzz_target!(init: checkgate_fuzz::sow(&seeds::batch()), |input: &[u8]| {
+    batch(input);
+});

@@ -1,4 +1,8 @@
 //! A commit as Redis and SQL store it.
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|input: &[u8]| checkgate_sync::fuzz::commit(input));
+use checkgate_sync::fuzz::{commit, seeds};
+
+libfuzzer_sys::fuzz_target!(init: checkgate_fuzz::sow(&seeds::commit()), |input: &[u8]| {
+    commit(input);
+});
