@@ -55,6 +55,11 @@ fn mutated_values_are_opaque_or_json() {
 }
 
 #[test]
+fn mutated_commits_fail_only_with_errors() {
+    survives(super::commit, &seeds::commit(), 4_000);
+}
+
+#[test]
 fn every_write_in_the_seeds_takes_effect() {
     use Operation::{Delete, DeleteForRuns, Prune, Put, PutWrites};
     for (number, request) in seeds::batch().iter().enumerate() {
