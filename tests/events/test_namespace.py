@@ -3,6 +3,7 @@
 import pytest
 
 from events.stream import Stream
+from harness import Gateway
 from rest.api import Thread, assert_problem, put
 
 
@@ -62,3 +63,15 @@ def test_a_delete_that_was_missed_is_a_reset(gateway, namespace, listen):
 
 def test_a_malformed_cursor_is_refused(gateway):
     assert_problem(gateway.http.get("/v1/namespaces/app/events?after=soon"), 400, "invalid_request", "cursor")
+
+
+@pytest.mark.parametrize("with_redis", [True, False])
+def test_changes_are_heard_through_another_replica(start, postgres, redis, with_redis):
+    stores = {"database": postgres.create_database(), "redis": redis.url if with_redis else None}
+    thread, reader = Thread(start(Gateway(**stores)), "app"), start(Gateway(**stores))
+    with Stream(reader, "/v1/namespaces/app") as stream:
+        thread.save({})
+        assert stream.expect("changed").data == {"thread_id": "t", "deleted": False}
+        thread.delete()
+        # SQL keeps no name of a deleted thread.
+        read_until(stream, *(("changed", {"thread_id": "t", "deleted": True}) if with_redis else ("reset",)))

@@ -2,13 +2,14 @@
 
 import asyncio
 import contextlib
+import random
 
 import pytest
 
 import support_chat
 from checkgate import CheckgateSaver
 from events.stream import Mirror, follow
-from rest.api import Thread, assert_problem, metric
+from rest.api import Thread, assert_problem, metric, put
 
 
 @pytest.fixture
@@ -149,3 +150,73 @@ def test_an_event_is_rendered_once_however_many_listen(thread):
             checkpoint = thread.save({"n": n})
             assert {stream.expect("checkpoint").data["id"] for stream in streams} == {checkpoint}
         assert metric(thread.gateway, "checkgate_event_pages_total") - before <= 20
+
+
+def test_a_replay_from_any_event_says_what_was_said_live(thread):
+    asked, again = {"__interrupt__": [{"value": "approve?"}]}, {"__interrupt__": [{"value": "sure?"}]}
+    with follow(thread) as stream:
+        live = [stream.expect("snapshot")]
+        first = thread.save({"n": 1})
+        live.append(stream.expect("checkpoint"))
+        # The second interrupt replaces the first in the state, but not in the history.
+        for writes in (asked, again):
+            thread.write(first, "task", **writes)
+            live += [stream.expect("writes"), stream.expect("interrupt")]
+        for fields in ({}, {"parent_id": first}):
+            thread.save({"n": len(live)}, **fields)
+            live.append(stream.expect("checkpoint"))
+    for position, event in enumerate(live[:-1], 1):
+        with follow(thread, cursor=event.id) as stream:
+            assert [stream.expect(later.name) for later in live[position:]] == live[position:]
+
+
+def test_a_cursor_of_another_thread_gets_a_reset(thread):
+    other = Thread(thread.gateway, thread.namespace, "other")
+    other.save({"n": "theirs"})
+    thread.save({"n": "mine"})
+    with follow(other) as stream:
+        cursor = stream.expect("snapshot").id
+    with follow(thread, cursor=cursor) as stream:
+        cursor = stream.expect("reset").id
+    with follow(thread, cursor=cursor) as stream:
+        stream.expect("reset")
+        assert stream.expect("snapshot").data["values"] == {"n": "mine"}
+
+
+@pytest.mark.parametrize("value", [["pickle", b"\x80" * 5000], ["msgpack", b"\xc1" * 5000], ["json", b"{" * 5000]])
+def test_a_channel_stays_unresolved_while_it_is_carried_over(thread, value):
+    operation = put(thread.name, hidden=None)
+    operation["put"]["values"]["hidden"] = value
+    with follow(thread) as stream:
+        stream.expect("snapshot")
+        thread.gateway.batch(thread.namespace, [operation])
+        thread.save({"n": 1})
+        assert [stream.expect("checkpoint").data["unresolved"] for _ in range(2)] == [{"hidden": "opaque"}] * 2
+
+
+def test_random_edits_patch_to_the_same_state(embedded_gateway, namespace):
+    thread, chance = Thread(embedded_gateway, namespace), random.Random(1)
+
+    def fresh(depth):
+        kind = chance.randrange(3) if depth < 3 else 0
+        if kind == 0:
+            return chance.choice([None, 0, "a", "long " * 30, "longer " * 30])
+        items = [fresh(depth + 1) for _ in range(chance.randrange(6))]
+        return items if kind == 1 else dict(zip(["", "-", "0", "a/b", "~1"], items, strict=False))
+
+    def edited(value, depth):
+        if isinstance(value, list):
+            kept = [edited(item, depth + 1) for item in value if chance.random() < 0.85]
+            place = chance.randint(0, len(kept))
+            return kept[:place] + [fresh(depth + 1) for _ in range(chance.randrange(2))] + kept[place:]
+        if isinstance(value, dict) and chance.random() < 0.9:
+            return {key: edited(item, depth + 1) for key, item in value.items() if chance.random() < 0.95}
+        return fresh(depth) if chance.random() < 0.2 else value
+
+    with follow(thread) as stream:
+        mirror, state = Mirror(), {"v": []}
+        for _ in range(300):
+            state = {"v": edited(state["v"], 0)}
+            checkpoint = thread.save(state)
+            mirror.read_until(stream, checkpoint)
+            assert mirror.values[checkpoint] == state

@@ -85,3 +85,21 @@ def test_clients_that_stall_are_cut_off(capped):
         healthy.expect("snapshot")
         Thread(gateway, "app", "quiet").save({})
         healthy.expect("checkpoint")
+
+
+def test_readers_of_many_large_threads_hold_bounded_memory(capped):
+    gateway = capped(330, "--in-flight-bytes=32MiB")
+    threads = [Thread(gateway, "app", str(n)) for n in range(40)]
+    for thread in threads:
+        thread.post("/checkpoints", content=b'{"values":{"v":"%s"}}' % (b"x" * 10 * MIB)).raise_for_status()
+    with contextlib.ExitStack() as stack:
+        readers = [stack.enter_context(send_head(gateway, "GET", f"{t.path}/checkpoints")) for t in threads]
+        assert {reader.recv(12)[9:] for reader in readers} == {b"200", b"503"}
+
+
+def test_a_page_larger_than_the_bytes_in_flight_is_served_when_alone(capped):
+    thread = Thread(capped(500, "--in-flight-bytes=1MiB"), "app")
+    sizes = [40 * MIB, 3 * MIB, 3 * MIB]
+    for size in sizes:
+        thread.save({"v": "x" * size})
+    assert [len(item["values"]["v"]) for item in thread.history()] == sizes[::-1]

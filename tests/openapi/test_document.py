@@ -1,6 +1,7 @@
 """The OpenAPI document is served, shown, and true of the gateway."""
 
 import json
+import os
 import subprocess
 
 from playwright.sync_api import expect
@@ -29,7 +30,8 @@ def test_schemathesis_finds_no_server_error_and_no_breach(start, tmp_path):
     settings = ROOT / "tests/openapi/schemathesis.toml"
     command = [program("schemathesis"), "--config-file", settings, "run", f"{gateway.url}/openapi.json"]
     command += ["--header", f"Authorization: Bearer {SECRET}"]
-    result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    environment = {**os.environ, "SCHEMATHESIS_HOOKS": str(settings.with_name("schemathesis_hooks.py"))}
+    result = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
     assert result.returncode == 0, result.stdout[-20_000:] + result.stderr
     assert "ERROR" not in gateway.logs
 

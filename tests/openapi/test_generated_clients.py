@@ -18,8 +18,10 @@ def run(*command, cwd):
 
 
 def test_python(embedded_gateway, namespace, tmp_path):
-    # The generator wants an older httpx than the tests have, so it gets an environment of its own.
-    generator = [program("uv"), "tool", "run", "--python", sys.executable, "openapi-python-client==0.29.1"]
+    # The generator wants an older httpx than the tests have, so it is installed apart from them.
+    pip = [sys.executable, "-m", "pip", "install", "--quiet", "--no-compile", "--disable-pip-version-check"]
+    run(*pip, "--target=generator", "openapi-python-client==0.29.1", cwd=tmp_path)
+    generator = ["env", "PYTHONPATH=generator", sys.executable, "-m", "openapi_python_client"]
     options = ["--meta=none", "--output-path=generated", f"--config={HERE / 'python-client.yaml'}"]
     run(*generator, "generate", f"--path={DOCUMENT}", *options, "--fail-on-warning", cwd=tmp_path)
     shutil.copy(HERE / "use_python_client.py", tmp_path)

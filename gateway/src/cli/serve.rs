@@ -4,7 +4,7 @@ use std::{net::SocketAddr, path::PathBuf, sync::Arc, time::Duration};
 
 use anyhow::{Context, ensure};
 use checkgate_policies::Policies;
-use checkgate_sync::{Config, Engine};
+use checkgate_sync::{Config, Engine, api::rendering};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
@@ -128,6 +128,7 @@ impl Serve {
             policies.attach(engine.catalog(), unless_blank(self.policies).map(PathBuf::from)).await?;
             engine.start_retention();
             let room = server::Room::make(self.max_streams as usize);
+            rendering::set_limit(self.in_flight_bytes);
             let budget = Budget::new(self.in_flight_bytes);
             let app = Arc::new(Gateway {
                 streams: Streams::new(engine.clone(), budget.clone(), room.streams),

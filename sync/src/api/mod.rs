@@ -8,4 +8,5 @@ pub mod limits;
 pub mod names;
 pub mod policy;
 pub mod readable;
+pub mod rendering;
 pub mod status;

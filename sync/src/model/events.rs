@@ -19,6 +19,7 @@ use crate::api::{
         CheckpointEvent, Event, EventPage, Follow, InterruptEvent, PrunedEvent, ResetEvent, WarningEvent, WritesEvent,
     },
     names::ThreadId,
+    readable::Unresolved,
 };
 
 const PAGE_BYTES: usize = 512 << 10;
@@ -37,8 +38,15 @@ pub struct Cursor {
     /// It counts only within the generation, since a prune can rewrite the record.
     check: [u8; 3],
     generation: u64,
-    /// The last checkpoint told of each `checkpoint_ns`: a hash of the name, and a seq. Oldest first.
-    bases: Vec<([u8; 4], u64)>,
+    /// The last checkpoint told of each `checkpoint_ns`, by a hash of the name. Oldest first.
+    bases: Vec<([u8; 4], Base)>,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+struct Base {
+    seq: u64,
+    /// Only rendering tells whether a value is opaque. If none of the base's was, those carried over need none.
+    has_opaque: bool,
 }
 
 /// A page whose snapshot, if it ends with one, still lacks its durability.
@@ -76,15 +84,16 @@ fn ns_hash(ns: &str) -> [u8; 4] {
 }
 
 impl Cursor {
-    fn base(&self, ns: &str) -> Option<u64> {
+    fn base(&self, ns: &str) -> Option<Base> {
         let hash = ns_hash(ns);
         self.bases.iter().find(|base| base.0 == hash).map(|base| base.1)
     }
 
-    fn set_base(&mut self, ns: &str, seq: u64) {
+    fn set_base(&mut self, ns: &str, seq: u64, unresolved: &IndexMap<String, Unresolved>) {
         let hash = ns_hash(ns);
         self.bases.retain(|base| base.0 != hash);
-        self.bases.push((hash, seq));
+        let has_opaque = unresolved.values().any(|reason| *reason == Unresolved::Opaque);
+        self.bases.push((hash, Base { seq, has_opaque }));
         if self.bases.len() > SUBGRAPH_BASES + 1 {
             self.bases.remove(usize::from(self.bases[0].0 == ns_hash("")));
         }
@@ -155,8 +164,9 @@ impl Thread {
         let mut cursor = self.cursor_at(if self.summary.is_deleted() { 0 } else { self.summary.next_seq - 1 })?;
         let snapshot = match self.locate(ns, None)? {
             Some(latest) => {
-                cursor.set_base(ns, latest.record.seq);
-                self.view(name, &latest, true)?
+                let view = self.view(name, &latest, true)?;
+                cursor.set_base(ns, latest.record.seq, view.unresolved());
+                view
             }
             None => self.empty_view(name, ns),
         };
@@ -172,8 +182,12 @@ impl Thread {
         let mut after = Cursor { bases: cursor.bases.clone(), ..self.cursor_at(record.seq)? };
         let told = match record.body()? {
             Body::Checkpoint(header) if follow.includes(header.ns) => {
-                after.set_base(header.ns, record.seq);
-                self.tell_checkpoint(&Found::new(record)?, cursor.base(header.ns))?
+                let event = self.checkpoint_event(&Found::new(record)?, cursor.base(header.ns))?;
+                after.set_base(header.ns, record.seq, &event.unresolved);
+                let warning = header.warning.map(|detail| {
+                    ("warning", line(&WarningEvent { checkpoint_id: event.id.clone(), detail: detail.to_owned() }))
+                });
+                [("checkpoint", line(&event))].into_iter().chain(warning).collect()
             }
             Body::Writes(writes) if follow.includes(writes.ns) && !self.is_late(record)? => {
                 self.tell_writes(record.id()?, &writes)?
@@ -204,9 +218,10 @@ impl Thread {
         }
     }
 
-    fn tell_checkpoint(&self, found: &Found, base: Option<u64>) -> Step<Vec<(&'static str, String)>> {
+    fn checkpoint_event(&self, found: &Found, base: Option<Base>) -> Step<CheckpointEvent> {
         let ns = found.header.ns;
-        let base = base.map_or(Ok(None), |seq| self.at(seq))?.and_then(|record| Found::new(record).ok());
+        let had_opaque = base.is_some_and(|base| base.has_opaque);
+        let base = base.map_or(Ok(None), |base| self.at(base.seq))?.and_then(|record| Found::new(record).ok());
         let base = base.filter(|base| base.header.ns == ns);
         let base_bytes = base.as_ref().map(|base| self.manifest_bytes(base)).transpose()?;
         let before: Option<Manifest> = base_bytes.as_deref().map(decode).transpose()?;
@@ -224,7 +239,10 @@ impl Thread {
         for channel in after.channels.iter().filter(|channel| is_shown(channel)) {
             let previous = old.remove(channel.name);
             let unchanged = previous.is_some_and(|previous| previous.slot == channel.slot);
-            if unchanged && matches!(channel.slot, Slot::Stored { tag: "plain" | "msgpack" | "json", .. }) {
+            if unchanged
+                && !had_opaque
+                && matches!(channel.slot, Slot::Stored { tag: "plain" | "msgpack" | "json", .. })
+            {
                 continue;
             }
             let value = self.channel_json(ns, &after, channel)?;
@@ -240,7 +258,7 @@ impl Thread {
             patch::diff(&mut steps, patch::child_path("", channel.name), old_value(Some(channel))?.as_deref(), None);
         }
 
-        let event = CheckpointEvent {
+        Ok(CheckpointEvent {
             id: found.id.to_owned(),
             parent_id: found.header.parent.map(str::to_owned),
             checkpoint_ns: ns.to_owned(),
@@ -250,11 +268,7 @@ impl Thread {
             base_id: base.map(|base| base.id.to_owned()),
             patch: steps,
             unresolved,
-        };
-        let warning =
-            |detail: &str| line(&WarningEvent { checkpoint_id: found.id.to_owned(), detail: detail.to_owned() });
-        let warning = found.header.warning.map(|detail| ("warning", warning(detail)));
-        Ok([("checkpoint", line(&event))].into_iter().chain(warning).collect())
+        })
     }
 
     fn tell_writes(&self, id: &str, writes: &TaskWrites) -> Step<Vec<(&'static str, String)>> {

@@ -17,6 +17,7 @@ use crate::api::{
     batch::Blob,
     names::ThreadId,
     readable::{CheckpointView, Json, PendingWrite, ThreadStatus, ThreadView, Unresolved},
+    rendering::Share,
     status::Durability,
 };
 
@@ -24,9 +25,14 @@ use crate::api::{
 pub struct Unsettled {
     view: CheckpointView,
     position: Position,
+    _share: Share,
 }
 
 impl Unsettled {
+    pub(super) fn unresolved(&self) -> &IndexMap<String, Unresolved> {
+        &self.view.unresolved
+    }
+
     /// `unsynced` is the first record that SQL lacks.
     pub fn settle(mut self, unsynced: Option<Position>) -> CheckpointView {
         if self.view.id.is_some() && unsynced.is_some_and(|first| first <= self.position) {
@@ -86,7 +92,7 @@ impl Thread {
             pending_writes: Vec::new(),
             durability: Durability::Durable,
         };
-        Unsettled { view, position: self.summary.position(0) }
+        Unsettled { view, position: self.summary.position(0), _share: Share::default() }
     }
 
     pub fn view(&self, name: &ThreadId, found: &Found, with_values: bool) -> Step<Unsettled> {
@@ -94,6 +100,8 @@ impl Thread {
         let manifest: Manifest = decode(&bytes)?;
         let writes = self.pending(found.header.ns, found.id, None)?;
         let mut view = self.empty_view(name, found.header.ns).view;
+        let slots = manifest.slots().chain(writes.iter().map(|write| &write.row.slot));
+        let _share = Share::take(if with_values { slots.map(Slot::size).sum() } else { 0 })?;
         if with_values {
             self.gather(&manifest, &writes)?;
             for channel in manifest.channels.iter().filter(|channel| is_shown(channel)) {
@@ -111,7 +119,7 @@ impl Thread {
         view.parent_id = found.header.parent.map(str::to_owned);
         view.created_at = Some(manifest.ts.to_owned());
         view.metadata = metadata(Some(&found.header));
-        Ok(Unsettled { view, position: self.summary.position(found.record.seq) })
+        Ok(Unsettled { view, position: self.summary.position(found.record.seq), _share })
     }
 
     pub(super) fn write_view(&self, task: &str, path: &str, row: &WriteRow, with_value: bool) -> Step<PendingWrite> {
