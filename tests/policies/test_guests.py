@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from harness import ROOT, checkgate, program
-from policies.modules import SHIPPED, Tenant, answering, shipped
+from policies.modules import POISON, SHIPPED, Tenant, answering, shipped
 
 NAMES = ["default", "strict", "adaptive", "ephemeral"]
 
@@ -88,6 +88,14 @@ def test_run_tells_a_rejection_from_a_failure(tmp_path):
     assert ask(module, [{}]) == ([{"reject": "closed"}], "")
     assert "out of fuel" in ask(module, [{"thread_id": "x" * 300}])[1]
     assert "unknown field `thread`" in ask(module, [{"thread": "t"}])[1]
+
+
+def test_bench_gives_a_time_for_each_input_until_the_policy_fails(tmp_path):
+    module = tmp_path / "policy.wat"
+    module.write_bytes(answering({}, on_poison="unreachable"))
+    result = checkgate("policy", "bench", module, "--input", "{} {} " + json.dumps({"thread_id": POISON}))
+    assert [json.loads(line)["microseconds"] > 0 for line in result.stdout.splitlines()] == [True, True]
+    assert (result.returncode, "the policy failed" in result.stderr) == (1, True)
 
 
 @pytest.fixture(scope="module")

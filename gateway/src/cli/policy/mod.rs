@@ -1,16 +1,20 @@
 //! `checkgate policy`
 
 mod arguments;
+mod bench;
 mod new;
 mod remote;
 mod run;
+mod samples;
 
 #[derive(clap::Subcommand)]
 pub enum Policy {
     /// Start a policy project
     New(new::New),
     /// Ask a module about sample input, with no server
-    Run(run::Run),
+    Run(samples::Samples),
+    /// Time a module's decision on sample input, with no server
+    Bench(samples::Samples),
     /// Install a module, settings or both
     Push(remote::Push),
     /// Show a namespace's policy, settings and versions
@@ -23,7 +27,8 @@ impl Policy {
     pub async fn run(self) -> anyhow::Result<()> {
         match self {
             Self::New(command) => command.run(),
-            Self::Run(command) => command.run(),
+            Self::Run(samples) => samples.print(run::decision),
+            Self::Bench(samples) => samples.print(bench::timing),
             Self::Push(command) => command.run().await,
             Self::Show(target) => target.show().await,
             Self::Rollback(command) => command.run().await,

@@ -1,86 +1,13 @@
 //! `checkgate policy run`
 
-use std::{io::Write, path::PathBuf, sync::Arc};
+use checkgate_policies::{Evaluator, Failure};
+use checkgate_sync::api::policy::{Decision, Op, Question};
+use serde_json::{Value, json};
 
-use anyhow::{Context, Result};
-use checkgate_policies::{Evaluator, Sandbox, Settings};
-use checkgate_sync::{
-    Namespace,
-    api::policy::{Decision, Load, Op, Question},
-};
-use serde::Deserialize;
-use serde_json::{Value, json, value::RawValue};
-
-use super::arguments;
-
-#[derive(clap::Args)]
-pub struct Run {
-    /// A .wasm or .wat file, or a shipped policy: default, strict, adaptive, ephemeral
-    module: PathBuf,
-    /// Any fields of a policy's input, as JSON, a file or - for standard input. Several objects give a line each
-    #[arg(long, default_value = "{}", value_name = "JSON")]
-    input: String,
-    /// The settings, for each input that has none of its own
-    #[arg(long, value_name = "JSON")]
-    settings: Option<String>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-struct Sample {
-    namespace: Option<Namespace>,
-    thread_id: Option<String>,
-    checkpoint_ns: String,
-    op: Option<Op>,
-    bytes: u64,
-    source: Option<String>,
-    step: Option<i64>,
-    interrupt: bool,
-    load: SampleLoad,
-    settings: Option<Box<RawValue>>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-struct SampleLoad {
-    backlog: u64,
-    lag_ms: u64,
-    durable_up: Option<bool>,
-}
-
-impl Run {
-    /// A rejection is an answer like any other; only a failure of the policy fails the command.
-    pub fn run(self) -> Result<()> {
-        let program = Arc::new(Sandbox::new()?.compile(&arguments::module(&self.module)?)?);
-        let settings = arguments::settings(self.settings.as_deref())?.unwrap_or_default();
-        for sample in serde_json::Deserializer::from_str(&arguments::json(&self.input)?).into_iter() {
-            let sample: Sample = sample.context("the input is not valid")?;
-            let namespace = sample.namespace.map_or_else(|| Namespace::new("default"), Ok)?;
-            let settings = sample.settings.map_or_else(|| Ok(settings.clone()), |own| Settings::parse(own.get()))?;
-            let SampleLoad { backlog, lag_ms, durable_up } = sample.load;
-            let question = Question {
-                namespace: &namespace,
-                thread_id: sample.thread_id.as_deref().unwrap_or("sample"),
-                checkpoint_ns: &sample.checkpoint_ns,
-                op: sample.op.unwrap_or(Op::Checkpoint),
-                bytes: sample.bytes,
-                source: sample.source.as_deref(),
-                step: sample.step,
-                interrupt: sample.interrupt,
-                load: Load { backlog, lag_ms, durable_up: durable_up.unwrap_or(true) },
-            };
-            let evaluator = Evaluator::new(program.clone(), settings, &namespace)?;
-            let decision = evaluator.decide(&question).context("the policy failed")?;
-            writeln!(std::io::stdout(), "{}", describe(question.op, decision))?;
-        }
-        Ok(())
-    }
-}
-
-/// Only the fields that the gateway would act on.
-fn describe(op: Op, decision: Decision) -> Value {
-    let Decision { consistency, batch_size, flush, ttl, reject, retention, keep_last } = decision;
-    match (op, reject) {
+/// Only the fields that the gateway would act on. A rejection is an answer like any other.
+pub fn decision(evaluator: &Evaluator, question: &Question<'_>) -> Result<Value, Failure> {
+    let Decision { consistency, batch_size, flush, ttl, reject, retention, keep_last } = evaluator.decide(question)?;
+    Ok(match (question.op, reject) {
         (Op::Sweep, _) => json!({"retention_seconds": retention.map(|time| time.as_secs()), "keep_last": keep_last}),
         (_, Some(reason)) => json!({"reject": reason}),
         (_, None) => json!({
@@ -89,5 +16,5 @@ fn describe(op: Op, decision: Decision) -> Value {
             "flush_ms": flush.as_millis() as u64,
             "ttl_seconds": ttl.as_secs(),
         }),
-    }
+    })
 }
