@@ -5,8 +5,10 @@ import math
 import os
 import shutil
 import sqlite3
+import subprocess
 from fractions import Fraction
 
+import psycopg
 import pytest
 from langgraph.checkpoint.base import empty_checkpoint
 from langgraph.checkpoint.postgres import ShallowPostgresSaver
@@ -14,7 +16,7 @@ from langgraph.checkpoint.serde.encrypted import EncryptedSerializer
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 from langgraph.types import Command
 
-from harness import ROOT, Gateway, PgBouncer, sql
+from harness import ROOT, Gateway, PgBouncer, sql, wait_until
 from transfer.agent import approve, ask, build, config, history, make_thread, official_saver
 from transfer.commands import Side
 
@@ -69,7 +71,11 @@ def test_an_interrupt_that_changed_since_the_last_import_is_reported(hot, source
         assert history(hot.saver(), "thread") == history(original, "thread")
 
 
-def test_many_threads_behind_pgbouncer_with_a_read_only_role(hot, postgres, start):
+MANY = {"seed": 2} | {f"T{n}": 2 for n in range(1, 1201)}
+
+
+@pytest.fixture
+def many_threads(postgres):
     source = postgres.create_database()
     with official_saver(source) as original:
         put(original, "seed", "1", {"list": [1]})
@@ -79,13 +85,45 @@ def test_many_threads_behind_pgbouncer_with_a_read_only_role(hot, postgres, star
         ("checkpoint_blobs", "channel, version, type, blob"),
     ):
         sql(source, f"INSERT INTO {table} SELECT 'T' || n, '', {columns} FROM {table}, generate_series(1, 1200) n")
-    sql(source, f"ALTER DATABASE {source.rsplit('/', 1)[1]} SET default_transaction_read_only = on")
-    pooled = start(PgBouncer(postgres)).route(source).replace("postgres://", "postgresql+psycopg://")
+    return source
+
+
+def test_many_threads_behind_pgbouncer_with_a_read_only_role(hot, postgres, start, many_threads):
+    sql(many_threads, f"ALTER DATABASE {many_threads.rsplit('/', 1)[1]} SET default_transaction_read_only = on")
+    pooled = start(PgBouncer(postgres)).route(many_threads).replace("postgres://", "postgresql+psycopg://")
 
     assert "1,201 threads with 2,402 checkpoints" in hot.succeed("import", "--from", pooled)
 
-    assert hot.threads() == {"seed": 2} | {f"T{n}": 2 for n in range(1, 1201)}
+    assert hot.threads() == MANY
     assert hot.saver().get_tuple(config("T1200")).checkpoint["channel_values"] == {"list": [2]}
+
+
+@pytest.mark.parametrize("victim", ["gateway", "import"])
+def test_a_kill_halfway_loses_nothing(start, many_threads, victim):
+    side = Side(start(Gateway()), "default")
+    # Reading this one thread waits for a lock that the test holds.
+    sql(
+        many_threads,
+        """ALTER TABLE checkpoint_blobs RENAME TO blobs;
+           CREATE VIEW checkpoint_blobs AS SELECT * FROM blobs
+           WHERE thread_id <> 'T999' OR pg_advisory_xact_lock_shared(1) IS NOT NULL""",
+    )
+    arguments = ["import", "--from", many_threads]
+    command = [side.gateway.binary, *arguments, "--gateway", side.gateway.url, "--namespace", side.namespace]
+    with psycopg.connect(many_threads) as lock:
+        lock.execute("SELECT pg_advisory_xact_lock(1)")
+        first = start(subprocess.Popen(command, env=side.gateway.environment))
+        wait_until(side.threads, "a part to be imported")
+        assert "T999" not in side.threads()
+        (first if victim == "import" else side.gateway).kill()
+
+    if victim == "import":
+        assert "1,201 threads with 2,402 checkpoints" in side.succeed(*arguments)
+    else:
+        side.gateway.start()
+        assert first.wait(120) == 0
+    assert side.threads() == MANY
+    assert side.saver().get_tuple(config("T999")).checkpoint["channel_values"] == {"list": [2]}
 
 
 @pytest.mark.parametrize("application", ["closed", "running", "crashed"])
