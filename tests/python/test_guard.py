@@ -48,13 +48,16 @@ def test_the_empty_dict_bug_is_stopped_with_the_last_good_state_intact(saver, re
     assert (latest["values"], latest["metadata"]["step"]) == ({"jobs": JOBS}, 1)
 
 
-def test_a_stopped_thread_goes_on_once_the_node_is_fixed(saver, rest):
-    rest("PUT", "guard", json={"required": ["jobs"]})
+@pytest.mark.parametrize("durability", ["sync", "async"])
+def test_a_stopped_thread_goes_on_once_the_node_is_fixed(saver, rest, durability):
+    rest("PUT", "guard", json={"required": ["jobs"], "linear": True})
     with pytest.raises(GuardViolationError):
-        queue(saver, {}).invoke({}, thread(), durability="sync")
+        queue(saver, {}).invoke({}, thread(), durability=durability)
     fixed = queue(saver, {"1": "done"})
     last_good = saver.get_tuple(thread()).config
-    assert fixed.invoke(None, last_good) == {"jobs": {"1": "done"}, "reported": 1}
+    assert fixed.get_state(last_good).values == {"jobs": JOBS}
+    clean = fixed.update_state(last_good, None, as_node="__copy__")
+    assert fixed.invoke(None, clean) == {"jobs": {"1": "done"}, "reported": 1}
 
 
 async def test_a_schema_breach_names_the_channel_and_the_cause(saver, rest):
@@ -66,7 +69,90 @@ async def test_a_schema_breach_names_the_channel_and_the_cause(saver, rest):
     assert all(word in str(refusal.value) for word in ("nightly", "jobs", "queued"))
 
 
+def test_a_schema_changes_without_stranding_an_old_thread(saver, rest):
+    def guard(shape):
+        rest("PUT", "guard", json={"required": ["jobs"], "schema": {"properties": {"jobs": {"type": shape}}}})
+
+    guard("object")
+    old = queue(saver, JOBS)
+    old.invoke({}, thread())
+    guard("array")
+    reader = chain(saver, Queue, report=lambda state: {"reported": len(state["jobs"]) * 10})
+    assert reader.invoke({}, thread()) == {"jobs": JOBS, "reported": 20}
+    with pytest.raises(GuardViolationError):
+        old.invoke({}, thread())
+
+    latest = rest("GET", "threads/t/checkpoints/latest")
+    migrated = {"values": {"jobs": list(latest["values"]["jobs"])}}
+    rest("POST", "threads/t/checkpoints", json=migrated, headers={"If-Match": f'"{latest["id"]}"'})
+    assert reader.invoke({}, thread()) == {"jobs": ["1", "2"], "reported": 20}
+
+
+@pytest.mark.parametrize(
+    "schema",
+    [
+        {"properties": {"jobs": {"type": "object"}}, "required": ["jobs", "reported"], "minProperties": 2},
+        {"properties": {"jobs": {}, "reported": {}}, "additionalProperties": False},
+        {"if": {"properties": {"reported": {"const": 0}}}, "then": {"properties": {"jobs": {"maxProperties": 0}}}},
+        {"$ref": "#/$defs/state", "$defs": {"state": {"required": ["never written"]}}},
+    ],
+)
+def test_rules_for_the_whole_state_pass_a_step_that_changes_a_part(saver, rest, schema):
+    rest("PUT", "guard", json={"schema": schema})
+    assert queue(saver, JOBS).invoke({}, thread())["reported"] == 2
+
+
+def test_a_channel_that_the_schema_does_not_allow_is_named(saver, rest):
+    rest("PUT", "guard", json={"schema": {"properties": {"jobs": {}}, "additionalProperties": False}})
+    with pytest.raises(GuardViolationError, match="reported"):
+        queue(saver, JOBS).invoke({}, thread())
+
+
+@pytest.mark.parametrize("empty", [None, "", [], (), set(), b""])
+def test_every_empty_value_is_refused(saver, rest, empty):
+    rest("PUT", "guard", json={"required": ["jobs"]})
+    graph = chain(saver, Queue, load=lambda state: {"jobs": JOBS}, work=lambda state: {"jobs": empty})
+    with pytest.raises(GuardViolationError, match="empties"):
+        graph.invoke({}, thread())
+
+
+def test_a_graph_whose_state_is_one_value_is_checked(saver, rest):
+    rest("PUT", "guard", json={"schema": {"properties": {"__root__": {"type": "object", "required": ["jobs"]}}}})
+    with pytest.raises(GuardViolationError, match="__root__"):
+        chain(saver, dict, work=lambda state: {}).invoke({"jobs": JOBS}, thread())
+
+
+def test_a_graph_that_no_longer_has_a_required_channel_leaves_it_stored(saver, rest):
+    rest("PUT", "guard", json={"required": ["jobs"]})
+    queue(saver, JOBS).invoke({}, thread())
+    two_steps(saver).invoke({}, thread())
+    assert rest("GET", "threads/t/checkpoints/latest")["values"]["jobs"] == JOBS
+
+
+def test_posts_are_guarded_too(rest):
+    def post(status, **body):
+        return rest("POST", "threads/t/checkpoints", status, json={"values": {}, **body})
+
+    rest("PUT", "guard", json={"required": ["jobs"], "schema": {"properties": {"n": {"minimum": 0}}}})
+    post(201, values={"jobs": {}})
+    good = post(201, values={"jobs": JOBS})["id"]
+    assert "drops" in post(422, remove=["jobs"])["detail"]
+    assert "empties" in post(422, values={"jobs": {}})["detail"]
+    assert "minimum" in post(422, values={"n": -1})["detail"]
+    assert rest("GET", "threads/t/checkpoints/latest")["id"] == good
+
+    assert rest("PUT", "guard", 422, json={"schema": {"type": "no such type"}})["code"] == "invalid_policy"
+    post(422, remove=["jobs"])
+    rest("DELETE", "guard")
+    post(201, remove=["jobs"])
+
+
 def test_warn_mode_lets_the_step_through_and_says_so(gateway, namespace, saver, rest):
+    def counted():
+        lines = gateway.http.get("/metrics").text.splitlines()
+        return sum(float(line.split()[-1]) for line in lines if line.startswith("checkgate_guard_warnings_total"))
+
+    before = counted()
     rest("PUT", "guard", json={"required": ["jobs"], "mode": "warn"})
     with gateway.http.stream("GET", f"/v1/namespaces/{namespace}/threads/t/events") as stream:
         lines = stream.iter_lines()
@@ -74,7 +160,7 @@ def test_warn_mode_lets_the_step_through_and_says_so(gateway, namespace, saver, 
         assert queue(saver, {}).invoke({}, thread()) == {"jobs": {}, "reported": 0}
         next(line for line in lines if line.replace(" ", "") == "event:warning")
         warning = json.loads(next(line for line in lines if line.startswith("data:")).removeprefix("data:"))
-    assert "jobs" in warning["detail"]
+    assert "jobs" in warning["detail"] and counted() == before + 1
     wait_until(lambda: any(namespace in line and "jobs" in line for line in gateway.logs.splitlines()), "a log line")
 
 

@@ -1,6 +1,6 @@
 //! The state guard: what a root checkpoint may not do to the state before it.
 
-use jsonschema::{Validator, error::ValidationErrorKind};
+use jsonschema::{ValidationError, Validator, error::ValidationErrorKind};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use utoipa::ToSchema;
@@ -115,11 +115,7 @@ impl Guard {
             };
         }
         let changed = Value::Object(changed);
-        // Only a part of the state is at hand, so of the rules for the whole only this one can be judged.
-        let error = schema.iter_errors(&changed).find(|error| {
-            !error.instance_path().as_str().is_empty()
-                || matches!(error.kind(), ValidationErrorKind::AdditionalProperties { .. })
-        })?;
+        let error = schema.iter_errors(&changed).find(holds_for_the_whole_state)?;
         let path = error.instance_path().as_str();
         let place = match path.split('/').nth(1) {
             Some(name) => format!("the channel {:?}, at {path:?},", name.replace("~1", "/").replace("~0", "~")),
@@ -132,9 +128,20 @@ impl Guard {
     }
 }
 
+/// Only the changed channels are validated, so a rule that depends on the others cannot be judged.
+fn holds_for_the_whole_state(error: &ValidationError) -> bool {
+    const CHANNEL_RULES: [&str; 3] = ["properties", "patternProperties", "additionalProperties"];
+    let mut keywords = error.evaluation_path().as_str().split('/').take_while(|word| !CHANNEL_RULES.contains(word));
+    let is_conditional = keywords.any(|word| word == "then" || word == "else");
+    let names_a_channel = !error.instance_path().as_str().is_empty()
+        || matches!(error.kind(), ValidationErrorKind::AdditionalProperties { .. });
+    names_a_channel && !is_conditional
+}
+
 fn is_empty(slot: &Slot) -> bool {
     match slot {
         Slot::Absent | Slot::Transcript { head: 0, .. } => true,
+        Slot::Inline(value) if value.bytes.is_empty() => true,
         Slot::Inline(value) => render_text(value.tag, &value.bytes).is_ok_and(|text| {
             text == r#""""# || ["null", "{}", "[]"].contains(&text.replace(char::is_whitespace, "").as_str())
         }),

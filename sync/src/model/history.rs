@@ -100,9 +100,9 @@ impl<'a> Manifest<'a> {
     }
 }
 
-/// Whether LangGraph keeps this channel for its own scheduling.
+/// Whether LangGraph keeps this channel for its own scheduling. `__root__` holds a state that has no named fields.
 pub(super) fn is_internal(channel: &str) -> bool {
-    is_trigger(channel) || channel.starts_with("__")
+    is_trigger(channel) || (channel.starts_with("__") && channel != "__root__")
 }
 
 pub(super) fn is_trigger(channel: &str) -> bool {

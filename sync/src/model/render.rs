@@ -50,6 +50,11 @@ pub fn is_delta_snapshot(Blob(tag, bytes): &Blob) -> Option<bool> {
     }
 }
 
+/// Whether a class has the word in its name, as `SecretStr` and `ApiSecrets` do and `Secretary` does not.
+fn is_secret(class: &str) -> bool {
+    class.split("Secret").skip(1).any(|rest| !rest.trim_start_matches('s').starts_with(char::is_lowercase))
+}
+
 fn binary(out: &mut Vec<u8>, bytes: &[u8]) -> Option<()> {
     write!(out, r#"{{"base64":"{}"}}"#, BASE64_STANDARD.encode(bytes)).ok()
 }
@@ -115,7 +120,11 @@ fn python_object(out: &mut Vec<u8>, code: i8, payload: &mut &[u8], depth: usize)
         0..=5 => {
             take_value(payload)?;
             let Token::Text(class) = take_token(payload)? else { return None };
-            return if class.starts_with(b"Secret") { out.write_all(MASK).ok() } else { python(out, payload, depth) };
+            return if is_secret(&String::from_utf8_lossy(class)) {
+                out.write_all(MASK).ok()
+            } else {
+                python(out, payload, depth)
+            };
         }
         6 => ["dtype", "shape"],
         8 => ["transcript_id", "head"],
@@ -147,7 +156,7 @@ fn javascript(out: &mut Vec<u8>, text: &str, depth: usize) -> Option<()> {
             let path: Vec<&str> = serde_json::from_str(field("id")?).ok()?;
             let class = path.last()?;
             match (field("args").and_then(json::as_array).as_deref(), field("kwargs").and_then(json::as_object)) {
-                _ if class.starts_with("Secret") => out.write_all(MASK).ok(),
+                _ if is_secret(class) => out.write_all(MASK).ok(),
                 (Some([only]), _) => javascript(out, only.get(), depth + 1),
                 (Some([_, ..]), _) => javascript(out, field("args")?, depth + 1),
                 (_, kwargs) => javascript_fields(out, kwargs.unwrap_or_default(), message_type(class), depth),
@@ -193,6 +202,12 @@ mod tests {
         let map = [&b"\x83\x92\x01\xa1a"[..], &secret, b"\x02", &nan, b"\xa1\0\xc4\x01\xff"].concat();
         let expected = r#"{"[1,\"a\"]":"**********","2":"NaN","\u0000":{"base64":"/w=="}}"#;
         assert_eq!(render("msgpack", &map).unwrap().get(), expected);
+    }
+
+    #[test]
+    fn a_secret_is_known_by_a_whole_word() {
+        assert!(["Secret", "SecretBytes", "JWTSecret", "ApiSecrets"].into_iter().all(is_secret));
+        assert!(!["Secretary", "Note"].into_iter().any(is_secret));
     }
 
     #[test]
