@@ -1,5 +1,6 @@
 // A Checkgate policy: threads that handle payments wait for SQL, and the rest do not.
 
+// biome-ignore lint/suspicious/noShadowRestrictedNames: AssemblyScript has no JSON of its own.
 import { JSON } from "assemblyscript-json/assembly";
 
 function decide(request: JSON.Obj, settings: JSON.Obj): JSON.Obj {
