@@ -41,6 +41,7 @@ pub fn start_metrics() -> anyhow::Result<PrometheusHandle> {
         }
     });
     metrics::describe_histogram!("checkgate_request_seconds", "Time from a request's head to its response's head");
+    metrics::describe_histogram!("checkgate_operation_seconds", "Time from the start of a batch to an outcome");
     metrics::describe_histogram!("checkgate_batch_operations", "Operations in a batch request");
     metrics::describe_counter!("checkgate_failures_total", "Requests and batch operations that failed");
     metrics::describe_gauge!("checkgate_streams", "Open event streams");

@@ -87,6 +87,24 @@ def test_a_batch_operation_with_too_many_channels_costs_little(capped):
     assert failure["code"] == "too_large"
 
 
+def test_entries_of_a_body(embedded_gateway, namespace):
+    def post(count):
+        return Thread(embedded_gateway, namespace).post("/checkpoints", {"values": {}, "remove": ["c"] * count})
+
+    assert post(500_000).status_code == 201
+    assert_problem(post(500_001), 413, "too_large", "500000")
+
+
+def test_the_newest_1024_idempotency_keys_are_remembered(embedded_gateway, namespace):
+    def post(key):
+        headers = {"Idempotency-Key": str(key)}
+        return Thread(embedded_gateway, namespace).post("/checkpoints", {"values": {}}, headers=headers).json()["id"]
+
+    ids = [post(key) for key in range(1025)]
+    assert post(1) == ids[1]
+    assert post(0) not in ids
+
+
 def test_a_value_of_64_mib_and_no_more(capped):
     thread = Thread(capped(1200), "app")
     text = "x" * (64 * MIB - 2)

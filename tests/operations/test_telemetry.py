@@ -6,7 +6,7 @@ import re
 import yaml
 
 from harness import ROOT, Gateway
-from rest.api import Thread, metric, samples
+from rest.api import Thread, metric, put, samples
 
 
 def test_requests_are_timed_and_failures_counted_by_operation(start):
@@ -20,6 +20,9 @@ def test_requests_are_timed_and_failures_counted_by_operation(start):
     assert metric(thread.gateway, operation="post_checkpoint", **failures) == 1
     assert metric(thread.gateway, operation="run_batch", **failures) == 2
     assert metric(thread.gateway, "checkgate_batch_operations_sum") == 2
+    thread.gateway.batch("app", [put("a"), put("b"), {"get": {"thread": "a"}}])
+    timed = [metric(thread.gateway, "checkgate_operation_seconds_count", operation=name) for name in ("put", "get")]
+    assert timed == [2, 1]
 
 
 def test_requests_cannot_add_series(start):

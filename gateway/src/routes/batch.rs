@@ -1,6 +1,6 @@
 //! The savers' route: many operations in, and frames of outcomes out as the operations finish.
 
-use std::{convert::Infallible, mem, sync::LazyLock};
+use std::{cell::RefCell, collections::BTreeMap, convert::Infallible, mem, sync::LazyLock, time::Instant};
 
 use axum::{
     body::Body,
@@ -67,12 +67,19 @@ async fn run_batch(State(app): State<App>, access: SaverAccess, request: Request
     drop(bytes);
     OPERATIONS.record(operations.len() as f64);
 
+    let started = Instant::now();
     let queue = |(position, operation): (usize, Result<Operation>)| {
+        let name = operation.as_ref().ok().map(Operation::name);
         let answer = match operation.and_then(|operation| access.allow(&operation).map(|()| operation)) {
             Ok(operation) => app.engine.execute(&access.namespace, operation).left_future(),
             Err(error) => future::err(error).right_future(),
         };
-        answer.map(move |answer| (position, answer))
+        answer.map(move |answer| {
+            if let Some(name) = name {
+                record_time(name, started);
+            }
+            (position, answer)
+        })
     };
     let mut running: FuturesUnordered<_> = operations.into_iter().enumerate().map(queue).collect();
     let mut frames = Framer::new(app.budget.clone());
@@ -94,6 +101,15 @@ async fn run_batch(State(app): State<App>, access: SaverAccess, request: Request
     let mut response = Response::new(body);
     response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("application/msgpack"));
     Ok(response)
+}
+
+fn record_time(operation: &'static str, started: Instant) {
+    thread_local! {
+        /// Finding a series in the recorder costs more than recording in it.
+        static SERIES: RefCell<BTreeMap<&'static str, Histogram>> = RefCell::default();
+    }
+    let register = || metrics::histogram!("checkgate_operation_seconds", "operation" => operation);
+    SERIES.with_borrow_mut(|series| series.entry(operation).or_insert_with(register).record(started.elapsed()));
 }
 
 /// Builds the frames of one response, within its own limit and the gateway's bytes in flight.

@@ -71,6 +71,26 @@ pub enum Operation {
     Restore(Restore),
 }
 
+impl Operation {
+    /// As it is spelt on the wire.
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Put(_) => "put",
+            Self::PutWrites(_) => "put_writes",
+            Self::Get(_) => "get",
+            Self::List(_) => "list",
+            Self::DeltaHistory(_) => "delta_history",
+            Self::GetTranscript(_) => "get_transcript",
+            Self::Delete(_) => "delete",
+            Self::DeleteForRuns(_) => "delete_for_runs",
+            Self::Copy(_) => "copy",
+            Self::Prune(_) => "prune",
+            Self::Dump(_) => "dump",
+            Self::Restore(_) => "restore",
+        }
+    }
+}
+
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Put {
