@@ -1,6 +1,13 @@
 //! Request bodies: read within the limits of size, time and memory, whatever their `Content-Type` says.
 
-use std::{borrow::Cow, time::Duration};
+use std::{
+    borrow::Cow,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+    time::Duration,
+};
 
 use axum::{
     body::HttpBody,
@@ -25,6 +32,21 @@ pub struct RawBody<const LIMIT: usize>(pub Bytes);
 
 /// Keep the lease for as long as the value.
 pub struct JsonBody<T, const LIMIT: usize = SMALL_BODY_BYTES>(pub T, pub Lease);
+
+/// Says whether a request's body was read to its end.
+#[derive(Clone, Default)]
+pub struct Progress(Arc<AtomicBool>);
+
+impl Progress {
+    /// `None` if the request has no body.
+    pub fn track(request: &mut Request) -> Option<Self> {
+        (!request.body().is_end_stream()).then(|| request.extensions_mut().get_or_insert_default::<Self>().clone())
+    }
+
+    pub fn is_complete(&self) -> bool {
+        self.0.load(Relaxed)
+    }
+}
 
 impl<const LIMIT: usize> FromRequest<App> for RawBody<LIMIT> {
     type Rejection = Problem;
@@ -53,7 +75,16 @@ fn invalid(detail: impl Into<String>) -> Error {
     Code::InvalidRequest.because(detail)
 }
 
-pub async fn read(request: Request, app: &App, limit: usize) -> Result<(Bytes, Lease)> {
+pub async fn read(mut request: Request, app: &App, limit: usize) -> Result<(Bytes, Lease)> {
+    let progress = request.extensions_mut().remove::<Progress>();
+    let body = receive(request, app, limit).await?;
+    if let Some(Progress(complete)) = progress {
+        complete.store(true, Relaxed);
+    }
+    Ok(body)
+}
+
+async fn receive(request: Request, app: &App, limit: usize) -> Result<(Bytes, Lease)> {
     if request.headers().get(header::CONTENT_ENCODING).is_some_and(|encoding| encoding != "identity") {
         return Err(invalid("send the body uncompressed, with no Content-Encoding"));
     }

@@ -5,7 +5,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 from events.stream import follow
-from harness import wait_until
+from harness import Gateway, Proxy, wait_until
 from limits.conftest import MIB
 from rest.api import Thread, assert_problem, metric, send_head
 
@@ -60,6 +60,19 @@ def test_a_stream_past_the_limit_is_told_to_come_back(capped):
     wait_until(lambda: thread.gateway.status()["streams"] == 0, "the streams to be released")
     with follow(thread) as stream:
         stream.expect("snapshot")
+
+
+def test_20_000_operations_wait_on_a_thread_and_no_more(start, postgres):
+    link = start(Proxy(postgres))
+    gateway = start(Gateway(database=link.route(postgres.create_database())))
+    link.freeze()
+    with ThreadPoolExecutor(22) as pool:
+        batches = [pool.submit(gateway.batch, "app", [{"get": {"thread": "t"}}] * 1000) for _ in range(22)]
+        wait_until(lambda: metric(gateway, "checkgate_failures_total", code="overloaded"), "the queue to fill")
+        link.restore()
+    codes = [failure and failure["code"] for batch in batches for _, failure in batch.result()]
+    assert codes.count(None) >= 20_000
+    assert set(codes) == {None, "overloaded"}
 
 
 def test_clients_that_stall_are_cut_off(capped):

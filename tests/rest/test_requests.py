@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from harness import program
-from rest.api import Thread, assert_problem
+from rest.api import Thread, assert_problem, send_head
 
 VALUES = {"city": "Zürich 🙂"}
 BODY = '{\r\n  "values": {"city": "Zürich 🙂"}\r\n}\r\n'
@@ -116,3 +116,12 @@ def test_no_cache_may_keep_a_state_or_its_absence(thread):
     assert thread.get("/checkpoints/latest").headers["cache-control"] == "no-store"
     thread.save({})
     assert thread.get("/checkpoints/latest").headers["cache-control"] == "no-store"
+
+
+def test_a_connection_that_cannot_be_used_again_says_so(thread):
+    for route, status in [("/checkpoints?typo=1", b"400"), ("/absent", b"404"), ("/sync", b"204")]:
+        with send_head(thread.gateway, "POST", thread.path + route, Content_Length=2) as body_still_to_come:
+            head = body_still_to_come.recv(4096)
+        assert (head[9:12], b"connection: close" in head) == (status, True)
+    for body in ({"values": {}}, {"read": "and refused"}):
+        assert "connection" not in thread.post("/checkpoints", body).headers

@@ -18,6 +18,7 @@ use utoipa::openapi::OpenApi;
 use super::inputs::Inputs;
 use crate::{
     app::App,
+    body::Progress,
     limits::UNCOUNTED_BYTES,
     openapi::operations,
     problem::{Problem, Reply, name_of},
@@ -75,11 +76,16 @@ impl Observer {
     }
 }
 
-pub async fn observe(State(observer): State<Arc<Observer>>, request: Request, next: Next) -> Response {
+pub async fn observe(State(observer): State<Arc<Observer>>, mut request: Request, next: Next) -> Response {
     let started = Instant::now();
     let operation = observer.operation(&request);
     let (method, uri, id) = (request.method().clone(), request.uri().clone(), request_id(&request));
+    let body = Progress::track(&mut request);
     let mut response = observer.answer(operation, request, next).await.unwrap_or_else(Problem::into_response);
+    if body.is_some_and(|body| !body.is_complete()) {
+        // hyper would close the connection without saying so, and the client's next request on it would fail.
+        response.headers_mut().insert(header::CONNECTION, HeaderValue::from_static("close"));
+    }
     let elapsed = started.elapsed();
     if let Some(operation) = operation {
         operation.seconds.record(elapsed);
