@@ -56,7 +56,7 @@ export function loadWrites(serde: SerializerProtocol, writes: Write[]): Promise<
 
 export async function loadTuple(serde: SerializerProtocol, stored: StoredCheckpoint): Promise<CheckpointTuple> {
   const { thread, ns, id, parent, v, ts, versions } = stored;
-  if (stored.metadata[0] === "msgpack") {
+  if (stored.metadata[0] === "msgpack" || stored.body?.[0] === "msgpack") {
     throw invalid(`Python wrote the thread "${thread}"; a thread keeps one language`);
   }
   const values: Record<string, unknown> = {};

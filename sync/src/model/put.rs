@@ -10,7 +10,7 @@ use super::{
     commit::Origin,
     guard::{Guard, Proposal},
     json,
-    metadata::Metadata,
+    metadata::{COUNTERS, Metadata},
     read::Found,
     record::{Body, Channel, Header, Kind, Manifest, Slot, Tagged, decode, encode},
     render::is_delta_snapshot,
@@ -168,7 +168,13 @@ impl Thread {
         if (was_deleted && parent_is_missing) || (self.summary.is_deleted() && !put.ns.is_empty()) {
             return Err(deleted());
         }
-        if parent_is_missing && let Some(channel) = metadata.delta_channels().next() {
+        // A channel that was not sent may yet have a snapshot, which the whole state will show.
+        let needs_ancestors = |name: &&str| match put.values.get(*name) {
+            Some(value) => value.is_none(),
+            None if put.versions.contains_key(*name) => put.whole,
+            None => metadata.0[COUNTERS][*name][0] != 0,
+        };
+        if parent_is_missing && let Some(channel) = metadata.delta_channels().find(needs_ancestors) {
             return Err(Code::ParentMissing.because(format!(
                 "the parent is not stored, and the delta channel {channel:?} cannot be rebuilt without it"
             )));
