@@ -217,9 +217,9 @@ class Ledger:
         """Notes each thread whose records in SQL are not numbered densely from the start."""
         self.holes += sql(
             self.database,
-            """SELECT t.key, min(r.seq), max(r.seq), count(*)
-               FROM checkgate.threads t JOIN checkgate.records r ON r.thread = t.key
-               WHERE t.namespace = %s GROUP BY t.key
+            """SELECT t.id, min(r.seq), max(r.seq), count(*)
+               FROM checkgate.threads t JOIN checkgate.records r ON r.thread = t.id
+               WHERE t.namespace = %s GROUP BY t.id
                HAVING min(r.seq) > 1 OR count(*) <> max(r.seq) - min(r.seq) + 1""",
             [self.namespace],
         )

@@ -25,9 +25,9 @@ def gateway(launch, database):
     sync(gateway, "refused")
     sql(
         database,
-        """CREATE TABLE doomed AS SELECT key FROM checkgate.threads;
+        """CREATE TABLE doomed AS SELECT id FROM checkgate.threads;
            CREATE FUNCTION refuse() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
-               IF NEW.thread IN (SELECT key FROM public.doomed) THEN RAISE 'refused by the test'; END IF;
+               IF NEW.thread IN (SELECT id FROM public.doomed) THEN RAISE 'refused by the test'; END IF;
                RETURN NEW;
            END $$;
            CREATE TRIGGER refuse BEFORE INSERT ON checkgate.records FOR EACH ROW EXECUTE FUNCTION refuse()""",

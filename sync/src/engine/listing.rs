@@ -13,7 +13,7 @@ use crate::{
     },
     model::{
         Step,
-        key::{Key, Scope, encode_cursor},
+        key::{Scope, encode_cursor},
         list::{Place, Query, cut},
         read::Found,
         record::Kind,
@@ -48,9 +48,8 @@ impl Engine {
     ) -> Result<BoxFuture<'static, Result<Page<T>>>> {
         let (name, query) = (list.thread.take(), Query::new(list)?);
         let Some(name) = name else { return Ok(self.clone().list_across(namespace.clone(), query, build).boxed()) };
-        let key = Key::new(namespace, &name);
         let page = self.submit(namespace, &name.clone(), Terms::Read, move |thread| {
-            let (page, more) = thread.list(key, &query, &query.low, values)?;
+            let (page, more) = thread.list(0, &query, &query.low, values)?;
             let next = page.last().filter(|_| more).map(|last| encode_cursor(&last.place));
             Ok((thread.build_page(&page, values, |found| build(thread, &name, found))?, next))
         });
@@ -100,11 +99,10 @@ impl Engine {
     async fn entries(&self, namespace: &Namespace, query: Arc<Query>) -> Result<(Vec<Entry>, Option<Place>)> {
         let (threads, mut bottom) = self.shared.sql.listed_threads(namespace, &query).await?;
         let low = bottom.as_ref().map_or(query.low.clone(), |bottom| Kind::Checkpoint.key(bottom.id.as_bytes()));
-        let names: Vec<ThreadId> = threads.into_iter().filter_map(|summary| summary.name).collect();
-        let pages = stream::iter(names).map(|name| {
-            let (key, query, low) = (Key::new(namespace, &name), query.clone(), low.clone());
+        let pages = stream::iter(threads).map(|(id, name)| {
+            let (query, low) = (query.clone(), low.clone());
             self.submit(namespace, &name.clone(), Terms::Visit, move |thread| {
-                let (page, more) = thread.list(key, &query, &low, true)?;
+                let (page, more) = thread.list(id, &query, &low, true)?;
                 let entries = page.into_iter().map(|listed| Entry {
                     name: name.clone(),
                     ns: listed.found.header.ns.to_owned(),

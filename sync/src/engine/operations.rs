@@ -156,10 +156,9 @@ impl Engine {
     async fn delete_runs(self, namespace: Namespace, runs: Vec<String>) -> Result<Answer> {
         let labels: Vec<_> = runs.iter().filter_map(|run| label("run_id", &run.as_str().into())).collect();
         self.shared.settle_namespace(Some(Scope::of(&namespace))).await?;
-        let names =
-            self.shared.sql.threads_labelled(&namespace, &labels).await?.into_iter().filter_map(|found| found.name);
+        let names = self.shared.sql.threads_labelled(&namespace, &labels).await?;
         let runs = Arc::new(HashSet::from_iter(runs));
-        let deletes = stream::iter(names.collect::<Vec<_>>()).map(move |name| {
+        let deletes = stream::iter(names).map(move |(_, name)| {
             let runs = runs.clone();
             self.submit(&namespace, &name, Terms::Rewrite { bytes: 0 }, move |thread| thread.delete_runs(&runs))
         });

@@ -120,7 +120,7 @@ impl Engine {
                 if items.len() == limit || bytes > limits::PAGE_BYTES {
                     break 'reads;
                 }
-                query.below = Some((candidate.summary.updated_at, candidate.key));
+                query.below = Some((candidate.summary.updated_at, candidate.id));
                 let view = self.searched_view(candidate, filter.as_ref()).await?;
                 bytes += view.as_ref().map_or(0, |view| view.metadata.get().len());
                 items.extend(view);

@@ -78,7 +78,7 @@ impl Engine {
                 tokio::task::yield_now().await;
             }
             let Some(last) = candidates.get(limit - 1) else { return Ok(()) };
-            query.below = Some((last.summary.updated_at, last.key));
+            query.below = Some((last.summary.updated_at, last.id));
         }
     }
 

@@ -15,7 +15,7 @@ use crate::{
         commit::{Commit, Head, Summary},
         dump::Part,
         events::Cursor,
-        key::{Key, decode_cursor},
+        key::decode_cursor,
         list::Query,
         put,
         read::Found,
@@ -117,7 +117,7 @@ impl Subject {
 
     fn page<T>(&self, list: List, build: impl Fn(&Found) -> Step<T>) -> Step<Vec<T>> {
         let query = Query::new(list)?;
-        let (page, _) = self.thread.list(Key([0; 16]), &query, &query.low, true)?;
+        let (page, _) = self.thread.list(0, &query, &query.low, true)?;
         self.thread.build_page(&page, true, build)
     }
 }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Step,
-    key::{Key, decode_cursor},
+    key::{decode_cursor, digest},
     metadata::Filter,
     read::Found,
     record::{Header, Kind, Manifest, Record, Slot, decode, just_above},
@@ -21,7 +21,8 @@ const DEFAULT_PAGE_ITEMS: usize = 100;
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Place {
     pub id: String,
-    pub thread: Key,
+    /// Orders threads in a list across them.
+    pub thread: u64,
     /// A hash, since the name can be too long for a cursor.
     ns: [u8; 8],
 }
@@ -52,7 +53,7 @@ pub fn page_items(limit: Option<usize>) -> Result<usize> {
 
 impl Place {
     /// The place below every checkpoint of this thread with this id.
-    pub fn bottom(id: String, thread: Key) -> Self {
+    pub fn bottom(id: String, thread: u64) -> Self {
         Self { id, thread, ns: [0; 8] }
     }
 }
@@ -81,15 +82,15 @@ impl Query {
 
 impl Thread {
     /// A page, and whether more may follow it. `weigh` ends it early once its values are large.
-    pub fn list(&self, key: Key, query: &Query, low: &Bytes, weigh: bool) -> Step<(Vec<Listed<'_>>, bool)> {
+    pub fn list(&self, thread: u64, query: &Query, low: &Bytes, weigh: bool) -> Step<(Vec<Listed<'_>>, bool)> {
         self.check_complete()?;
         if query.limit == 0 {
             return Ok((Vec::new(), false));
         }
         let (low, high) = (low.clone(), query.high.clone());
         let (mut page, mut more) = match query.ns.as_deref() {
-            None | Some("") => pick(key, query, self.descend(low, high))?,
-            Some(ns) if self.has_subgraph(ns)? => pick(key, query, self.descend_subgraph(ns, low, high))?,
+            None | Some("") => pick(thread, query, self.descend(low, high))?,
+            Some(ns) if self.has_subgraph(ns)? => pick(thread, query, self.descend_subgraph(ns, low, high))?,
             Some(_) => (Vec::new(), false),
         };
         if weigh {
@@ -140,7 +141,11 @@ pub fn cut<T>(page: &mut Vec<T>, bytes: impl Fn(&T) -> usize) -> bool {
     page.len() < length
 }
 
-fn pick<'a>(key: Key, query: &Query, records: impl Iterator<Item = Step<&'a Record>>) -> Step<(Vec<Listed<'a>>, bool)> {
+fn pick<'a>(
+    thread: u64,
+    query: &Query,
+    records: impl Iterator<Item = Step<&'a Record>>,
+) -> Step<(Vec<Listed<'a>>, bool)> {
     let mut page: Vec<Listed> = Vec::new();
     let (mut lookup, mut seen, mut bytes) = (&[][..], HashSet::new(), 0_usize);
     let mut more = false;
@@ -165,8 +170,8 @@ fn pick<'a>(key: Key, query: &Query, records: impl Iterator<Item = Step<&'a Reco
         if !seen.insert(found.header.ns) || !query.accepts(&found.header) {
             continue;
         }
-        let ns = if found.header.ns.is_empty() { [0xff; 8] } else { super::key::digest([found.header.ns.as_bytes()]) };
-        let place = Place { id: found.id.to_owned(), thread: key, ns };
+        let ns = if found.header.ns.is_empty() { [0xff; 8] } else { digest([found.header.ns.as_bytes()]) };
+        let place = Place { id: found.id.to_owned(), thread, ns };
         if query.below.as_ref().is_none_or(|below| place < *below) {
             let size = found.header.manifest.size.saturating_add(record.size());
             bytes = bytes.saturating_add(size);

@@ -122,9 +122,18 @@ pub enum Version<'a> {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Slot<'a> {
     Absent,
+    #[serde(borrow)]
     Inline(Tagged<'a>),
-    Stored { tag: &'a str, seq: u64, size: usize },
-    Transcript { id: &'a str, head: i64 },
+    Stored {
+        #[serde(with = "tag")]
+        tag: &'a str,
+        seq: u64,
+        size: usize,
+    },
+    Transcript {
+        id: &'a str,
+        head: i64,
+    },
 }
 
 /// The rows of one call that took effect.
@@ -166,6 +175,7 @@ pub struct Receipt<'a> {
 /// A borrowed [`Blob`].
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Tagged<'a> {
+    #[serde(with = "tag")]
     pub tag: &'a str,
     pub bytes: Raw<'a>,
 }
@@ -291,6 +301,41 @@ impl Serialize for Raw<'_> {
 impl<'de: 'a, 'a> Deserialize<'de> for Raw<'a> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         <&[u8]>::deserialize(deserializer).map(Self::from)
+    }
+}
+
+/// A type tag in its stored form: one byte if it is a usual one.
+mod tag {
+    use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+    #[derive(Serialize, Deserialize)]
+    enum Stored<'a> {
+        Other(&'a str),
+        Msgpack,
+        Json,
+        Plain,
+        Null,
+    }
+
+    pub fn serialize<S: Serializer>(tag: &str, serializer: S) -> Result<S::Ok, S::Error> {
+        let stored = match tag {
+            "msgpack" => Stored::Msgpack,
+            "json" => Stored::Json,
+            "plain" => Stored::Plain,
+            "null" => Stored::Null,
+            other => Stored::Other(other),
+        };
+        stored.serialize(serializer)
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<&'de str, D::Error> {
+        Ok(match Stored::deserialize(deserializer)? {
+            Stored::Msgpack => "msgpack",
+            Stored::Json => "json",
+            Stored::Plain => "plain",
+            Stored::Null => "null",
+            Stored::Other(other) => other,
+        })
     }
 }
 

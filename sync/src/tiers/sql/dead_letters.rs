@@ -50,10 +50,10 @@ impl Sql {
     /// Unpacks a thread's parked commits, if it has any. No reader can tell the difference, so any era will do.
     pub async fn retry_parked(&self, key: &Key) -> Tiered<()> {
         let mut tx = self.begin(Access::Write { fence: None, bytes: 64 << 20 }).await?;
-        let lock = "UPDATE @threads SET parked = 1 WHERE key = $1 AND parked = 1 RETURNING key";
-        if !tx.query(lock, &[key.into()]).await?.is_empty() {
+        let lock = "UPDATE @threads SET parked = 1 WHERE key = $1 AND parked = 1 RETURNING id";
+        if let Some(thread) = tx.query(lock, &[key.into()]).await?.pop() {
             let commits = tx.parked_commits(key).await?;
-            tx.write_records(&[(key, &commits)]).await?;
+            tx.write_records(&[(thread.number(0)?, &commits)]).await?;
             tx.unpark(key).await?;
         }
         tx.commit().await

@@ -6,7 +6,7 @@ use std::{
 };
 
 use super::{
-    Access, Sql,
+    Access, Sql, lookup,
     statement::{Param, Row, Transaction},
 };
 use crate::{
@@ -54,13 +54,15 @@ pub enum History {
 }
 
 struct Stored {
+    key: Key,
+    id: u64,
     head: Head,
     summary: Summary,
     parked: bool,
 }
 
 fn record(row: &Row) -> Tiered<Record> {
-    Ok(Record { seq: row.number(0)?, base: row.number(1)?, lookup: row.bytes(2)?, data: row.bytes(3)? })
+    Ok(Record { seq: row.number(0)?, base: row.number(1)?, lookup: lookup::unpack(row.slice(2)?), data: row.bytes(3)? })
 }
 
 impl Known {
@@ -81,31 +83,32 @@ impl Sql {
         let stored = tx.stored(requests.iter().map(|(key, _)| key)).await?;
         let mut starts = HashMap::new();
         for (key, known) in requests {
-            let Some(Stored { head, summary, parked: false }) = stored.get(key) else { continue };
+            let Some(Stored { id, head, summary, parked: false, .. }) = stored.get(key) else { continue };
             if head.id != known.head && known.can_grow_to(summary) {
-                starts.insert(key, known.next_seq);
+                starts.insert(*id, known.next_seq);
             } else if head.id != known.head && summary.bytes <= Thread::SMALL_BYTES {
-                starts.insert(key, 0);
+                starts.insert(*id, 0);
             }
         }
-        let wanted: Vec<[Param; 2]> = starts.iter().map(|(key, start)| [(*key).into(), (*start).into()]).collect();
+        let wanted: Vec<[Param; 2]> = starts.iter().map(|(id, start)| [(*id).into(), (*start).into()]).collect();
         let tails =
             format!("SELECT {COLUMNS}, thread FROM {{rows}} JOIN @records ON thread = column1 AND seq >= column2");
-        let mut records: HashMap<Key, Vec<Record>> = HashMap::new();
+        let mut records: HashMap<u64, Vec<Record>> = HashMap::new();
         for row in tx.bulk(&tails, &wanted).await? {
-            records.entry(row.key(4)?).or_default().push(record(&row)?);
+            records.entry(row.number(4)?).or_default().push(record(&row)?);
         }
 
         let mut answers = Vec::with_capacity(requests.len());
         for (key, known) in requests {
-            let records = records.remove(key).unwrap_or_default();
-            answers.push(match (stored.get(key), starts.get(key)) {
+            let id = stored.get(key).map_or(0, |stored| stored.id);
+            let records = records.remove(&id).unwrap_or_default();
+            answers.push(match (stored.get(key), starts.get(&id)) {
                 (None, _) => Ok(if known.head == 0 { Looked::Current } else { Looked::Absent }),
                 (Some(stored), _) if stored.head.id == known.head => Ok(Looked::Current),
                 (Some(stored), Some(0)) => stored.with_all(records),
                 (Some(stored), Some(_)) => Ok(Looked::Grown(stored.head, Box::new(stored.summary.clone()), records)),
-                (Some(stored), None) if stored.parked => stored.with_all(tx.all_records(key, true).await?),
-                (Some(stored), None) => tx.resume(key, stored).await?,
+                (Some(stored), None) if stored.parked => stored.with_all(tx.all_records(stored).await?),
+                (Some(stored), None) => tx.resume(stored).await?,
             });
         }
         tx.commit().await?;
@@ -116,12 +119,11 @@ impl Sql {
     pub async fn history(&self, key: &Key, generation: u64, need: Need, round: u32) -> Tiered<History> {
         let mut tx = self.begin(Access::Load(None)).await?;
         let stored = tx.stored([key].into_iter()).await?.remove(key);
-        let history = match stored.map(|stored| (stored.summary.generation.cmp(&generation), stored.parked)) {
+        let history = match stored.map(|stored| (stored.summary.generation.cmp(&generation), stored)) {
             None | Some((Ordering::Less, _)) => History::Behind,
             Some((Ordering::Greater, _)) => History::Ahead,
-            Some((Ordering::Equal, true)) => History::Found(Need::Whole, tx.all_records(key, true).await?),
-            Some((Ordering::Equal, false)) => {
-                let (met, records) = tx.fetch(key, need, round).await?;
+            Some((Ordering::Equal, stored)) => {
+                let (met, records) = tx.fetch(&stored, if stored.parked { Need::Whole } else { need }, round).await?;
                 History::Found(met, records)
             }
         };
@@ -141,16 +143,17 @@ impl Stored {
 impl Transaction<'_> {
     async fn stored(&mut self, keys: impl Iterator<Item = &Key>) -> Tiered<HashMap<Key, Stored>> {
         let keys: Vec<[Param; 1]> = keys.map(|key| [key.into()]).collect();
-        let threads = "SELECT key, number, head, summary, parked FROM {rows} JOIN @threads ON key = column1";
+        let threads = "SELECT key, number, head, summary, parked, id FROM {rows} JOIN @threads ON key = column1";
         let stored = |row: &Row| {
             let head = Head { number: row.number(1)?, id: row.number(2)? };
-            Ok((row.key(0)?, Stored { head, summary: decode(row.slice(3)?)?, parked: row.number(4)? == 1 }))
+            let (key, summary, parked) = (row.key(0)?, decode(row.slice(3)?)?, row.number(4)? == 1);
+            Ok((key, Stored { key, id: row.number(5)?, head, summary, parked }))
         };
         self.bulk(threads, &keys).await?.iter().map(stored).collect()
     }
 
     /// A thread that does not decode fails alone.
-    async fn resume(&mut self, key: &Key, stored: &Stored) -> Tiered<Result<Looked, Error>> {
+    async fn resume(&mut self, stored: &Stored) -> Tiered<Result<Looked, Error>> {
         let mut thread = Thread::unread(stored.head, stored.summary.clone());
         let mut round = 0;
         loop {
@@ -159,7 +162,7 @@ impl Transaction<'_> {
                 Err(Halt::Fail(error)) => return Ok(Err(error)),
                 Err(Halt::Need(need)) => need,
             };
-            let (met, records) = self.fetch(key, need, round).await?;
+            let (met, records) = self.fetch(stored, need, round).await?;
             if let Err(error) = thread.supply(met, records) {
                 return Ok(Err(error));
             }
@@ -167,8 +170,8 @@ impl Transaction<'_> {
         }
     }
 
-    async fn all_records(&mut self, key: &Key, parked: bool) -> Tiered<Vec<Record>> {
-        let rows = self.query(&format!("SELECT {COLUMNS} FROM @records WHERE thread = $1"), &[key.into()]).await?;
+    async fn all_records(&mut self, Stored { key, id, parked, .. }: &Stored) -> Tiered<Vec<Record>> {
+        let rows = self.query(&format!("SELECT {COLUMNS} FROM @records WHERE thread = $1"), &[(*id).into()]).await?;
         let records = rows.into_iter().map(|row| record(&row));
         if !parked {
             return records.collect();
@@ -185,23 +188,25 @@ impl Transaction<'_> {
         Ok(records.into_values().collect())
     }
 
-    async fn fetch(&mut self, key: &Key, need: Need, round: u32) -> Tiered<(Need, Vec<Record>)> {
+    async fn fetch(&mut self, stored: &Stored, need: Need, round: u32) -> Tiered<(Need, Vec<Record>)> {
+        let thread = Param::from(stored.id);
         let page = FIRST_PAGE << (2 * round.min(5));
         let (met, condition) = match need {
-            Need::Whole => return Ok((need, self.all_records(key, false).await?)),
+            Need::Whole => return Ok((need, self.all_records(stored).await?)),
             Need::Keys { low, high } => {
                 let floor = format!(
                     "SELECT lookup FROM @records WHERE thread = $1 AND lookup >= $2 AND lookup < $3
                      ORDER BY lookup DESC LIMIT 1 OFFSET {page}"
                 );
-                let floor = self.query(&floor, &[key.into(), low[..].into(), high[..].into()]).await?;
-                let low = floor.first().map_or(Ok(low), |row| row.bytes(0))?;
+                let (least, ceiling) = (lookup::pack(&low), lookup::pack(&high));
+                let floor = self.query(&floor, &[thread, least[..].into(), ceiling[..].into()]).await?;
+                let floor = floor.first().map_or(Ok(&least[..]), |row| row.slice(0))?;
                 let condition =
-                    format!("lookup >= {} AND lookup < {}", self.sql.literal(&low), self.sql.literal(&high));
-                (Need::Keys { low, high }, condition)
+                    format!("lookup >= {} AND lookup < {}", self.sql.literal(floor), self.sql.literal(&ceiling));
+                (Need::Keys { low: lookup::unpack(floor), high: high.clone() }, condition)
             }
             Need::Span { from, to } => {
-                let to = self.end_of_span(key, from, to).await?;
+                let to = self.end_of_span(thread, from, to).await?;
                 (Need::Span { from, to }, format!("seq >= {from} AND seq < {to}"))
             }
             Need::Records(ref seqs) => {
@@ -216,19 +221,19 @@ impl Transaction<'_> {
                  UNION SELECT (SELECT base FROM @records WHERE thread = $1 AND seq = at) FROM wanted WHERE at > 0
              ) SELECT {COLUMNS} FROM @records WHERE thread = $1 AND seq {wanted}"
         );
-        let rows = self.query(&with_bases, &[key.into()]).await?;
+        let rows = self.query(&with_bases, &[thread]).await?;
         Ok((met, rows.into_iter().map(|row| record(&row)).collect::<Tiered<_>>()?))
     }
 
     /// Where to stop, so that a span is a few megabytes.
-    async fn end_of_span(&mut self, key: &Key, from: u64, to: u64) -> Tiered<u64> {
+    async fn end_of_span(&mut self, thread: Param<'_>, from: u64, to: u64) -> Tiered<u64> {
         const RECORDS: usize = 4_000;
         let sizes = format!(
             "SELECT seq, CAST(length(data) AS bigint) FROM @records WHERE thread = $1 AND seq >= $2 AND seq < $3
              ORDER BY seq LIMIT {RECORDS} + 1"
         );
         let mut bytes = 0;
-        for (position, row) in self.query(&sizes, &[key.into(), from.into(), to.into()]).await?.iter().enumerate() {
+        for (position, row) in self.query(&sizes, &[thread, from.into(), to.into()]).await?.iter().enumerate() {
             if bytes > SPAN_BYTES || position == RECORDS {
                 return row.number(0);
             }

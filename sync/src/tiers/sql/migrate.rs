@@ -27,7 +27,7 @@ impl Sql {
                 tx.connection.script(&format!("CREATE SCHEMA {}", self.prefix.trim_end_matches('.'))).await?;
             }
         }
-        let applied = "CREATE TABLE IF NOT EXISTS @migrations (version bigint PRIMARY KEY);
+        let applied = "CREATE TABLE IF NOT EXISTS @migrations (version bigint NOT NULL);
                        SELECT max(version) FROM @migrations";
         let applied = tx.script(applied).await?[0].number(0)? as usize;
         if applied > MIGRATIONS.len() {
@@ -38,7 +38,13 @@ impl Sql {
             if self.is_shared() {
                 tx.script(&format!("{common}{postgres}")).await?;
             } else {
-                tx.script(&common.replace(" bytea", " blob").replace(" COLLATE \"C\"", "")).await?;
+                tx.script(
+                    &common
+                        .replace(" bytea", " blob")
+                        .replace(" COLLATE \"C\"", "")
+                        .replace("bigint GENERATED ALWAYS AS IDENTITY", "integer"),
+                )
+                .await?;
             }
             tx.query("INSERT INTO @migrations VALUES ($1)", &[version.into()]).await?;
         }

@@ -9,6 +9,7 @@ mod control;
 mod dead_letters;
 mod inbox;
 mod load;
+mod lookup;
 mod migrate;
 mod search;
 mod statement;

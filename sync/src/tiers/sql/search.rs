@@ -5,11 +5,14 @@ use std::collections::HashSet;
 use bytes::Bytes;
 
 use super::{
-    Access, Sql,
+    Access, Sql, lookup,
     statement::{Param, Row, Transaction},
 };
 use crate::{
-    api::{names::Namespace, readable::ThreadStatus},
+    api::{
+        names::{Namespace, ThreadId},
+        readable::ThreadStatus,
+    },
     model::{
         commit::Summary,
         key::{Key, Scope},
@@ -28,14 +31,14 @@ pub struct ThreadQuery {
     pub status: Option<ThreadStatus>,
     pub changed_since: u64,
     pub labels: Vec<Bytes>,
-    /// Only threads before this time of change and key.
-    pub below: Option<(u64, Key)>,
+    /// Only threads before this time of change and id.
+    pub below: Option<(u64, u64)>,
     pub limit: usize,
     pub with_latest: bool,
 }
 
 pub struct Candidate {
-    pub key: Key,
+    pub id: u64,
     pub summary: Summary,
     /// Its records in SQL are then behind its summary.
     pub parked: bool,
@@ -43,15 +46,14 @@ pub struct Candidate {
     pub latest: Bytes,
 }
 
-fn summaries(rows: &[Row]) -> Tiered<Vec<Summary>> {
-    rows.iter().map(|row| Ok(decode(row.slice(0)?)?)).collect()
-}
+/// A thread's id in SQL, and its name.
+pub type Named = (u64, ThreadId);
 
 impl Sql {
     /// Last changed first.
     pub async fn threads(&self, namespace: &Namespace, query: &ThreadQuery) -> Tiered<Vec<Candidate>> {
         let mut tx = self.begin(Access::Search).await?;
-        let mut labelled = tx.labelled(namespace, &query.labels, "key").await?;
+        let mut labelled = tx.labelled(namespace, &query.labels, "id").await?;
         if !query.labels.is_empty() && !tx.parked(namespace).await?.is_empty() {
             labelled = format!("(parked = 1 OR {labelled})");
         }
@@ -62,25 +64,25 @@ impl Sql {
         };
         let latest = if query.with_latest { "t.latest" } else { "0" };
         let threads = format!(
-            "SELECT key, summary, parked, (SELECT data FROM @records WHERE thread = t.key AND seq = {latest})
+            "SELECT id, summary, parked, (SELECT data FROM @records WHERE thread = t.id AND seq = {latest})
              FROM (SELECT * FROM @threads
-                   WHERE namespace = $1 AND {state} AND updated_at >= $2 AND (updated_at, key) < ($3, $4) AND {labelled}
-                   ORDER BY updated_at DESC, key DESC LIMIT $5) AS t
-             ORDER BY updated_at DESC, key DESC"
+                   WHERE namespace = $1 AND {state} AND updated_at >= $2 AND (updated_at, id) < ($3, $4) AND {labelled}
+                   ORDER BY updated_at DESC, id DESC LIMIT $5) AS t
+             ORDER BY updated_at DESC, id DESC"
         );
         let time = |milliseconds: u64| Param::from(milliseconds.min(i64::MAX as u64));
-        let (before, key) = query.below.unwrap_or((u64::MAX, Key([0; 16])));
+        let (before, id) = query.below.unwrap_or((u64::MAX, 0));
         let limit = query.limit as u64;
-        let params = [namespace.as_str().into(), time(query.changed_since), time(before), (&key).into(), limit.into()];
+        let params = [namespace.as_str().into(), time(query.changed_since), time(before), id.into(), limit.into()];
         let candidate = |row: &Row| {
             let (summary, parked) = (decode(row.slice(1)?)?, row.number(2)? == 1);
-            Ok(Candidate { key: row.key(0)?, summary, parked, latest: row.bytes(3)? })
+            Ok(Candidate { id: row.number(0)?, summary, parked, latest: row.bytes(3)? })
         };
         tx.finish(&threads, &params).await?.iter().map(candidate).collect()
     }
 
     /// The threads that may have checkpoints on the next page of a list, and the place down to which that holds.
-    pub async fn listed_threads(&self, namespace: &Namespace, query: &Query) -> Tiered<(Vec<Summary>, Option<Place>)> {
+    pub async fn listed_threads(&self, namespace: &Namespace, query: &Query) -> Tiered<(Vec<Named>, Option<Place>)> {
         const MOST_SCANS: usize = 20;
         let mut tx = self.begin(Access::Search).await?;
         let labels = query.filter.as_ref().map(|filter| filter.labels()).unwrap_or_default();
@@ -93,19 +95,20 @@ impl Sql {
         );
         let scope = Param::Integer(Some(Scope::of(namespace).0));
         let resumed = query.below.as_ref().map(|place| (Kind::Checkpoint.key(place.id.as_bytes()), place.thread));
-        let mut below = resumed.into_iter().fold((query.high.clone(), Key([0; 16])), Ord::min);
+        let mut below = resumed.into_iter().fold((query.high.clone(), 0), Ord::min);
         // The cursor's own thread may have the same id in another `checkpoint_ns`.
-        let mut keys: HashSet<Key> = query.below.iter().map(|place| place.thread).collect();
+        let mut ids: HashSet<u64> = query.below.iter().map(|place| place.thread).collect();
         let (mut matches, mut bottom) = (0, None);
         'scans: for _ in 0..MOST_SCANS {
-            let rows = tx.query(&scan, &[scope, query.low[..].into(), below.0[..].into(), (&below.1).into()]).await?;
+            let (low, high) = (lookup::pack(&query.low), lookup::pack(&below.0));
+            let rows = tx.query(&scan, &[scope, low[..].into(), high[..].into(), below.1.into()]).await?;
             for row in &rows {
-                let record = Record { seq: 0, base: 0, lookup: row.bytes(0)?, data: row.bytes(2)? };
-                below = (record.lookup.clone(), row.key(1)?);
+                let record = Record { seq: 0, base: 0, lookup: lookup::unpack(row.slice(0)?), data: row.bytes(2)? };
+                below = (record.lookup.clone(), row.number(1)?);
                 let Found { id, header, .. } = Found::new(&record)?;
                 bottom = Some(Place::bottom(id.to_owned(), below.1));
                 if query.accepts(&header) {
-                    keys.insert(below.1);
+                    ids.insert(below.1);
                     matches += 1;
                     if matches == query.limit {
                         break 'scans;
@@ -118,20 +121,20 @@ impl Sql {
             }
         }
         // The thread at the bottom is taken down to there in every `checkpoint_ns`.
-        keys.extend(bottom.iter().map(|place| place.thread));
-        let threads = tx.summaries_with_parked(namespace, keys).await?;
+        ids.extend(bottom.iter().map(|place| place.thread));
+        let threads = tx.names_with_parked(namespace, ids).await?;
         tx.commit().await?;
         Ok((threads, bottom))
     }
 
     /// The threads that may have one of these labels.
-    pub async fn threads_labelled(&self, namespace: &Namespace, labels: &[Bytes]) -> Tiered<Vec<Summary>> {
+    pub async fn threads_labelled(&self, namespace: &Namespace, labels: &[Bytes]) -> Tiered<Vec<Named>> {
         let mut tx = self.begin(Access::Load(None)).await?;
         let scope = Param::Integer(Some(Scope::of(namespace).0));
         let labels: Vec<[Param; 2]> = labels.iter().map(|label| [scope, label[..].into()]).collect();
         let found = "SELECT DISTINCT thread FROM {rows} JOIN @records ON scope = column1 AND lookup = column2";
-        let keys = tx.bulk(found, &labels).await?.iter().map(|row| row.key(0)).collect::<Tiered<_>>()?;
-        let threads = tx.summaries_with_parked(namespace, keys).await?;
+        let ids = tx.bulk(found, &labels).await?.iter().map(|row| row.number(0)).collect::<Tiered<_>>()?;
+        let threads = tx.names_with_parked(namespace, ids).await?;
         tx.commit().await?;
         Ok(threads)
     }
@@ -171,7 +174,7 @@ impl Sql {
         let written = "SELECT summary FROM @threads WHERE written >= txid_snapshot_xmin($1::txid_snapshot)
                        AND NOT txid_visible_in_snapshot(written, $1::txid_snapshot)";
         let rows = tx.finish(written, &[snapshot.unwrap_or(&current).into()]).await?;
-        Ok((summaries(&rows)?, current))
+        Ok((rows.iter().map(|row| Ok(decode(row.slice(0)?)?)).collect::<Tiered<_>>()?, current))
     }
 
     /// A page of every thread's key, in order.
@@ -202,8 +205,8 @@ impl Transaction<'_> {
                     self.sql.literal(label)
                 ),
                 _ => {
-                    let keys = rows.iter().map(|row| Ok(self.sql.literal(row.slice(0)?)));
-                    format!("{column} IN ({})", keys.collect::<Tiered<Vec<_>>>()?.join(","))
+                    let ids = rows.iter().map(|row| Ok(row.number(0)?.to_string()));
+                    format!("{column} IN ({})", ids.collect::<Tiered<Vec<_>>>()?.join(","))
                 }
             });
         }
@@ -211,17 +214,21 @@ impl Transaction<'_> {
     }
 
     /// The indexes know nothing of what is parked, so these threads are always candidates.
-    async fn parked(&mut self, namespace: &Namespace) -> Tiered<Vec<Key>> {
-        let parked = "SELECT key FROM @threads WHERE namespace = $1 AND parked = 1";
-        self.query(parked, &[namespace.as_str().into()]).await?.iter().map(|row| row.key(0)).collect()
+    async fn parked(&mut self, namespace: &Namespace) -> Tiered<Vec<u64>> {
+        let parked = "SELECT id FROM @threads WHERE namespace = $1 AND parked = 1";
+        self.query(parked, &[namespace.as_str().into()]).await?.iter().map(|row| row.number(0)).collect()
     }
 
-    async fn summaries_with_parked(&mut self, namespace: &Namespace, mut keys: HashSet<Key>) -> Tiered<Vec<Summary>> {
-        keys.extend(self.parked(namespace).await?);
-        let keys: Vec<[Param; 1]> = keys.iter().map(|key| [key.into()]).collect();
-        let mut found =
-            summaries(&self.bulk("SELECT summary FROM {rows} JOIN @threads ON key = column1", &keys).await?)?;
-        found.retain(|summary| summary.namespace == *namespace && summary.exists());
-        Ok(found)
+    async fn names_with_parked(&mut self, namespace: &Namespace, mut ids: HashSet<u64>) -> Tiered<Vec<Named>> {
+        ids.extend(self.parked(namespace).await?);
+        let ids: Vec<[Param; 1]> = ids.into_iter().map(|id| [id.into()]).collect();
+        let mut names = Vec::new();
+        for row in self.bulk("SELECT id, summary FROM {rows} JOIN @threads ON id = column1", &ids).await? {
+            let (id, summary): (_, Summary) = (row.number(0)?, decode(row.slice(1)?)?);
+            if summary.namespace == *namespace && summary.exists() {
+                names.extend(summary.name.map(|name| (id, name)));
+            }
+        }
+        Ok(names)
     }
 }

@@ -7,7 +7,7 @@ use std::{
 };
 
 use super::{
-    Access, Sql,
+    Access, Sql, lookup,
     statement::{Param, Transaction},
 };
 use crate::{
@@ -92,15 +92,16 @@ impl Sql {
 
         let mut unparked = Vec::with_capacity(runs.len());
         for (key, commits) in runs {
+            let (id, parked) = moved[key];
             let wipes = commits.iter().any(|commit| commit.wipe);
-            if park.is_some() || (moved[key] && !wipes) {
+            if park.is_some() || (parked && !wipes) {
                 tx.park(key, commits, park.unwrap_or_default()).await?;
                 continue;
             }
-            if moved[key] {
+            if parked {
                 tx.unpark(key).await?;
             }
-            unparked.push((key, commits));
+            unparked.push((id, commits));
         }
         tx.write_records(&unparked).await?;
         tx.commit().await?;
@@ -121,8 +122,9 @@ fn state(summary: &Summary) -> u64 {
 }
 
 impl Transaction<'_> {
-    /// Moves each thread that is at the start of its run to the end. Gives those that moved, and whether each is parked.
-    async fn advance(&mut self, runs: &[Run<'_>], announce: bool) -> Tiered<HashMap<Key, bool>> {
+    /// Moves each thread that is at the start of its run to the end.
+    /// Gives those that moved, each with its id and whether it is parked.
+    async fn advance(&mut self, runs: &[Run<'_>], announce: bool) -> Tiered<HashMap<Key, (u64, bool)>> {
         let last = |commits: &'_ [Commit]| commits.len() - 1;
         let summaries: Vec<_> = runs.iter().map(|(_, commits)| encode(&commits[last(commits)].summary)).collect();
         let rows = runs.iter().zip(&summaries).map(|((key, commits), encoded)| {
@@ -150,10 +152,10 @@ impl Transaction<'_> {
                  head = excluded.head, summary = excluded.summary, state = excluded.state, latest = excluded.latest,
                  updated_at = excluded.updated_at, deleted_at = excluded.deleted_at, written = excluded.written
              WHERE t.head = excluded.previous
-             RETURNING key, parked"
+             RETURNING key, id, parked"
         );
         let moved = self.bulk(&upsert, &rows.collect::<Vec<_>>()).await?;
-        moved.iter().map(|row| Ok((row.key(0)?, row.number(1)? == 1))).collect()
+        moved.iter().map(|row| Ok((row.key(0)?, (row.number(1)?, row.number(2)? == 1)))).collect()
     }
 
     pub(super) async fn heads(&mut self, keys: impl Iterator<Item = &Key>) -> Tiered<HashMap<Key, Head>> {
@@ -162,33 +164,35 @@ impl Transaction<'_> {
         rows.iter().map(|row| Ok((row.key(0)?, Head { number: row.number(1)?, id: row.number(2)? }))).collect()
     }
 
-    pub(super) async fn write_records(&mut self, runs: &[Run<'_>]) -> Tiered<()> {
+    /// Takes threads' ids, each with its commits.
+    pub(super) async fn write_records(&mut self, runs: &[(u64, &[Commit])]) -> Tiered<()> {
         let (mut wiped, mut removed, mut added) = (Vec::new(), Vec::new(), Vec::new());
-        for (key, commits) in runs {
-            let key = Param::from(*key);
+        for (id, commits) in runs {
+            let thread = Param::from(*id);
             let last_wipe = commits.iter().rposition(|commit| commit.wipe);
-            wiped.extend(last_wipe.map(|_| [key]));
+            wiped.extend(last_wipe.map(|_| [thread]));
             let mut records = BTreeMap::new();
             for commit in &commits[last_wipe.unwrap_or(0)..] {
                 for seq in &commit.removed {
                     if records.remove(seq).is_none() {
-                        removed.push([key, (*seq).into()]);
+                        removed.push([thread, (*seq).into()]);
                     }
                 }
                 records.extend(commit.records.iter().map(|record| (record.seq, record)));
             }
             let Scope(scope) = Scope::of(&commits[0].summary.namespace);
-            added.extend(records.into_values().map(|record| {
-                [
-                    key,
-                    record.seq.into(),
-                    record.base.into(),
-                    Param::Bytes(Some(&record.lookup[..]).filter(|lookup| !lookup.is_empty())),
-                    Param::Integer(record.is_searched().then_some(scope)),
-                    record.data[..].into(),
-                ]
-            }));
+            added.extend(records.into_values().map(|record| (thread, scope, lookup::pack(&record.lookup), record)));
         }
+        let added = Vec::from_iter(added.iter().map(|(thread, scope, lookup, record)| {
+            [
+                *thread,
+                record.seq.into(),
+                record.base.into(),
+                Param::Bytes(Some(&lookup[..]).filter(|lookup| !lookup.is_empty())),
+                Param::Integer(record.is_searched().then_some(*scope)),
+                record.data[..].into(),
+            ]
+        }));
         self.bulk("DELETE FROM @records WHERE thread IN (SELECT column1 FROM {rows})", &wiped).await?;
         self.bulk("DELETE FROM @records WHERE (thread, seq) IN (SELECT column1, column2 FROM {rows})", &removed)
             .await?;

@@ -1,4 +1,4 @@
--- For both databases: `@` stands for the schema, and SQLite reads `bytea` as `blob`.
+-- For both databases: `@` stands for the schema, and a few types are renamed for SQLite.
 
 -- One row. `document` is the epoch's state; `epoch` and `phase` repeat what every write checks.
 CREATE TABLE @control (
@@ -12,6 +12,8 @@ CREATE TABLE @beats (member bigint PRIMARY KEY, count bigint NOT NULL);
 
 -- A row is never removed: that of a deleted thread keeps its commit number, and no name.
 CREATE TABLE @threads (
+    -- Stands for the key in `records`: it is shorter, and keeps new threads together in the indexes.
+    id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
     number bigint NOT NULL,
     head bigint NOT NULL,
     previous bigint NOT NULL,
@@ -23,22 +25,22 @@ CREATE TABLE @threads (
     parked bigint NOT NULL DEFAULT 0,
     -- The transaction that wrote it, where other gateways have no Redis to tell them.
     written bigint,
-    key bytea PRIMARY KEY,
+    key bytea NOT NULL UNIQUE,
     namespace text COLLATE "C" NOT NULL,
     summary bytea NOT NULL
 );
-CREATE INDEX threads_by_change ON @threads (namespace, updated_at, key) WHERE state IN (1, 2);
-CREATE INDEX threads_interrupted ON @threads (namespace, updated_at, key) WHERE state = 2;
+CREATE INDEX threads_by_change ON @threads (namespace, updated_at, id) WHERE state IN (1, 2);
+CREATE INDEX threads_interrupted ON @threads (namespace, updated_at, id) WHERE state = 2;
 CREATE INDEX threads_with_late_rows ON @threads (updated_at) WHERE state = 3;
 CREATE INDEX threads_deleted ON @threads (namespace, deleted_at) WHERE deleted_at > 0;
 CREATE INDEX threads_parked ON @threads (namespace) WHERE parked = 1;
 CREATE INDEX threads_written ON @threads (written) WHERE written IS NOT NULL;
 
 CREATE TABLE @records (
+    thread bigint NOT NULL,
     seq bigint NOT NULL,
     base bigint NOT NULL,
     scope bigint,
-    thread bytea NOT NULL,
     lookup bytea,
     data bytea NOT NULL,
     PRIMARY KEY (thread, seq)
