@@ -23,7 +23,7 @@ def checkpoint_id(step):
 
 
 def put(thread, step, values, *, metadata=None, **fields):
-    """The put of a thread's checkpoint number `step`, in which every channel changes. None is a channel with no value."""
+    """The put of a thread's checkpoint number `step`. Every channel changes; None is one with no value."""
     return {
         "put": {
             "thread": thread,

@@ -41,7 +41,7 @@ impl Process {
 /// Gives the final state, whose `breach` names a broken promise.
 fn simulate(seed: u64, omission: Option<Omission>) -> Universe {
     let mut dice = fastrand::Rng::with_seed(seed);
-    let (kills, breaks_redis) = (seed % 3 != 0, seed % 3 != 1);
+    let (kills, breaks_redis) = (seed % 3 != 2, seed % 3 != 1);
     let universe = Rc::new(RefCell::new(Universe::new(dice.fork(), omission)));
     let mut processes: Vec<_> = (0..REPLICAS).map(|_| Process::start(&universe)).collect();
     for step in 0..2 * STEPS {
