@@ -53,7 +53,9 @@ export function namespacePicker(signal) {
     // A namespace exists once it is used, so one with no threads can still be opened and given a policy.
     if (names.includes(typed)) matches.unshift(typed);
     else if (NAME.test(typed)) matches.push(typed);
-    const hint = !matches.length && h("p", { class: "muted" }, "A name is made of a-z, 0-9, _, . and -.");
+    const hint =
+      !matches.length &&
+      h("p", { class: "muted" }, "A name has lower-case letters, digits, dots, dashes and underscores.");
     fill(choices, ...matches.map(choice), hint);
   }
 
