@@ -71,6 +71,16 @@ def _frozen(server):
         server.thaw()
 
 
+def _is_in_sync(replica):
+    return replica.client.info("replication")["master_link_status"] == "up"
+
+
+def _settle_anew(deployment, ledger):
+    """A first replica changes the primary's replication id, which the gateways take for a fault of its own."""
+    ledger.wait_for_service()
+    settle(deployment.gateways)
+
+
 @fault()
 def postgres_killed(deployment, ledger, chance):
     with _killed(deployment.postgres):
@@ -139,7 +149,8 @@ def redis_restarted_with_an_old_aof(deployment, ledger, chance):
 def redis_failed_over_to_a_lagging_replica(deployment, ledger, chance):
     primary = deployment.redis
     with Proxy(primary) as link, Redis(replicaof=link.address.replace(":", " ")) as replica:
-        wait_until(lambda: replica.client.info("replication")["master_link_status"] == "up", "the replica to sync")
+        wait_until(lambda: _is_in_sync(replica), "the replica to sync")
+        _settle_anew(deployment, ledger)
         link.freeze()
         ledger.wait_for_service()
         primary.kill()
@@ -149,6 +160,25 @@ def redis_failed_over_to_a_lagging_replica(deployment, ledger, chance):
         yield
         settle(deployment.gateways)
     primary.start()
+
+
+@fault()
+def redis_demoted_and_promoted_again(deployment, ledger, chance):
+    """It keeps its process and its connections, and takes an older copy of the data from its former replica."""
+    primary = deployment.redis
+    with Redis(replicaof=primary.address.replace(":", " "), repl_diskless_sync_delay=0) as other:
+        wait_until(lambda: _is_in_sync(other), "the replica to sync")
+        _settle_anew(deployment, ledger)
+        other.client.replicaof("NO", "ONE")
+        ledger.wait_for_service()
+        with contextlib.ExitStack() as stack:
+            # Frozen, the gateways meet no refused write that would tell them.
+            for gateway in deployment.gateways:
+                stack.enter_context(_frozen(gateway))
+            primary.client.replicaof(*other.address.split(":"))
+            wait_until(lambda: _is_in_sync(primary), "the old primary to sync")
+            primary.client.replicaof("NO", "ONE")
+        yield
 
 
 @fault()

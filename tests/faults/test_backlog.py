@@ -8,7 +8,7 @@ import httpx
 
 from faults.deployment import sql_alone
 from faults.threads import NAMESPACE, NO_FLUSH, assert_retryable, configure, get, history, latest, post, save, sync
-from harness import sql, wait_until
+from harness import Gateway, Redis, sql, wait_until
 
 
 def stored_threads(database):
@@ -138,3 +138,20 @@ def test_many_clients_share_five_connections(launch, database):
     for client in clients:
         client.result()
     assert 2 <= max(seen) <= 5
+
+
+def test_a_state_too_large_for_redis_is_served_from_sql(start, postgres):
+    redis = start(Redis(proto_max_bulk_len="60mb"))
+    gateway = start(Gateway(database=postgres.create_database()))
+    values = {str(channel): ["bytes", secrets.token_bytes(35_000_000)] for channel in range(2)}
+    empty = ["plain", b"{}"]
+    put = {"thread": "t", "id": "1", "v": 4, "ts": "", "body": empty, "metadata": empty, "values": values}
+    assert gateway.batch("faults", [{"put": {**put, "versions": dict.fromkeys(values, 1)}}])[0][1] is None
+    gateway.redis = redis.url
+    gateway.restart()
+    epoch = gateway.status()["epoch"]
+    for _ in range(2):
+        [(found, _)] = gateway.batch("faults", [{"get": {"thread": "t"}}])
+        assert found["values"] == values
+    assert save(gateway, "t", more=1) == "hot"
+    assert gateway.status()["epoch"] == epoch

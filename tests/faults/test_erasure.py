@@ -5,8 +5,8 @@ import secrets
 import pytest
 
 from faults.deployment import settle
-from faults.threads import NAMESPACE, NO_FLUSH, configure, get, latest, save, sync
-from harness import sql, wait_until
+from faults.threads import NAMESPACE, NO_FLUSH, assert_retryable, configure, get, latest, save, sync
+from harness import Gateway, sql, wait_until
 
 
 def redis_content(client):
@@ -67,3 +67,38 @@ def test_delete_leaves_no_trace(launch, database, own_redis, state):
     wait_until(lambda: not traces(), "every trace to go", timeout=30 if state == "after a change of epoch" else 0)
     assert get(gateway, thread).status_code == 404
     assert latest(gateway, "neighbour") == {"step": 1}
+
+
+def test_old_keys_go_even_if_redis_is_not_used_again(launch, start, database, own_redis):
+    gateway = launch()
+    save(gateway, "private", step=1)
+    start(Gateway(database=database))
+    wait_until(lambda: gateway.status()["mode"] == "direct", "the gateway with no Redis to hold the others on SQL")
+    wait_until(lambda: not any(b"private" in part for part in redis_content(own_redis.client)), "the old keys to go")
+
+
+def test_a_delete_that_sql_refuses_is_not_called_done(launch, database):
+    gateway = launch()
+    save(gateway, "job", step=1)
+    sync(gateway, "job")
+    sql(
+        database,
+        """CREATE FUNCTION refuse() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN RAISE 'refused by the test'; END $$;
+           CREATE TRIGGER refuse BEFORE DELETE ON checkgate.records FOR EACH ROW EXECUTE FUNCTION refuse()""",
+    )
+    for _ in range(2):
+        assert_retryable(gateway.http.delete(f"{NAMESPACE}/threads/job"), "unavailable")
+    sql(database, "DROP TRIGGER refuse ON checkgate.records")
+    gateway.http.delete(f"{NAMESPACE}/threads/job").raise_for_status()
+    assert sql(database, "SELECT count(*) FROM checkgate.records") == [(0,)]
+
+
+def test_a_copy_whose_source_is_deleted_halfway_fails_and_leaves_nothing(launch, database):
+    gateway = launch()
+    for _ in range(3):
+        save(gateway, "source", noise=secrets.token_urlsafe(4_000_000))
+    operations = [{"copy": {"thread": "source", "target": "target"}}, {"delete": {"thread": "source"}}]
+    codes = [failure and failure["code"] for _, failure in gateway.batch("faults", operations)]
+    assert codes == ["precondition_failed", None]
+    assert sql(database, "SELECT count(*) FROM checkgate.records") == [(0,)]
+    assert get(gateway, "target").status_code == 404

@@ -1,6 +1,6 @@
-//! Bounds the states that are rendered as JSON and still wait for a store to confirm them.
+//! Bounds the states that are rebuilt, for a saver or as JSON, and still wait for a store to confirm them.
 //!
-//! Readers that arrive together are all rendered before any is answered, which is before their responses can be counted.
+//! Readers that arrive together are all rebuilt before any is answered, which is before their responses can be counted.
 //! Like the memory that it guards, the count belongs to the process.
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};

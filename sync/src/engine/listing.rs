@@ -51,7 +51,11 @@ impl Engine {
         let page = self.submit(namespace, &name.clone(), Terms::Read, move |thread| {
             let (page, more) = thread.list(0, &query, &query.low, values)?;
             let next = page.last().filter(|_| more).map(|last| encode_cursor(&last.place));
-            Ok((thread.build_page(&page, values, |found| build(thread, &name, found))?, next))
+            Ok((
+                thread
+                    .build_page(page.iter().map(|listed| &listed.found), values, |found| build(thread, &name, found))?,
+                next,
+            ))
         });
         let page = page.map_ok(|Done { value: (items, next), unsynced }| Page {
             items: items.into_iter().map(|value| Done { value, unsynced }).collect(),
@@ -73,18 +77,18 @@ impl Engine {
         self.shared.settle_namespace(Some(Scope::of(&namespace))).await?;
         let (entries, bottom) = self.entries(&namespace, Arc::new(query)).await?;
         let mut threads: HashMap<ThreadId, Vec<(usize, Entry)>> = HashMap::new();
-        for (position, entry) in entries.into_iter().enumerate().rev() {
+        for (position, entry) in entries.into_iter().enumerate() {
             threads.entry(entry.name.clone()).or_default().push((position, entry));
         }
         let built = stream::iter(threads).map(|(name, entries)| {
-            self.submit(&namespace, &name, Terms::Visit, move |thread| {
-                let mut items = Vec::new();
-                for (position, Entry { place, name, ns, .. }) in &entries {
-                    if let Some(found) = thread.locate(ns, Some(&place.id))? {
-                        items.push((*position, build(thread, name, &found)?));
-                    }
+            self.submit(&namespace, &name.clone(), Terms::Visit, move |thread| {
+                let mut page = Vec::new();
+                for (position, Entry { place, ns, .. }) in &entries {
+                    page.extend(thread.locate(ns, Some(&place.id))?.map(|found| (*position, found)));
                 }
-                Ok(items)
+                let items = thread
+                    .build_page(page.iter().map(|(_, found)| found), true, |found| build(thread, &name, found))?;
+                Ok(Vec::from_iter(page.iter().map(|(position, _)| *position).zip(items)))
             })
         });
         let mut items = Vec::new();

@@ -5,6 +5,7 @@ mod listing;
 mod operations;
 mod readable;
 mod retention;
+mod rewrites;
 mod status;
 
 use std::{

@@ -1,28 +1,20 @@
 //! The savers' operations: each is checked, put to the policy if it writes, and queued on its thread.
 
-use std::{collections::HashSet, sync::Arc};
-
-use bytes::Bytes;
 use futures_util::{
-    FutureExt, StreamExt, TryFutureExt, TryStreamExt,
+    FutureExt, TryFutureExt,
     future::{self, BoxFuture},
-    stream,
 };
 
-use super::Engine;
+use super::{Engine, listing::Page};
 use crate::{
     api::{
-        batch::{Answer, CheckpointPage, CopyThread, Dumped, Operation, Pruned, Put, PutWrites, Written},
+        batch::{Answer, Checkpoint, CheckpointPage, Delete, Operation, Prune, Pruned, Put, PutWrites, Written},
         error::{Code, Result},
         names::{Namespace, ThreadId},
         policy::{Consistency, Decision, Op, Question},
+        rendering::Share,
     },
-    model::{
-        dump::Part,
-        key::Scope,
-        metadata::{Metadata, label},
-        put, writes,
-    },
+    model::{Step, metadata::Metadata, put, read::Found, thread::Thread, writes},
     tasks::job::{Done, Terms},
 };
 
@@ -59,45 +51,51 @@ impl Engine {
     }
 
     fn queue(&self, namespace: &Namespace, operation: Operation) -> Result<Queued> {
-        macro_rules! on {
-            ($thread:expr, $terms:expr, $operation:expr) => {
-                self.submit(namespace, &$thread.clone(), $terms, $operation).map_ok(|done| done.value).boxed()
+        macro_rules! read {
+            ($query:ident, $operation:expr, $answer:expr) => {
+                self.submit(namespace, &$query.thread.clone(), Terms::Read, $operation)
+                    .map_ok(|done| $answer(done.value))
+                    .boxed()
             };
         }
-        const REWRITE: Terms = Terms::Rewrite { bytes: 0 };
+        let (nothing, pruned) = (|()| Answer::Nothing, |removed| Answer::Pruned(Pruned { removed }));
         Ok(match operation {
             Operation::Put(put) => self.put(namespace, put)?,
             Operation::PutWrites(call) => self.put_writes(namespace, call)?,
-            Operation::Get(get) => on!(get.thread, Terms::Read, move |thread| {
-                let Some(found) = thread.locate(&get.ns, get.id.as_deref())? else { return Ok(Answer::Nothing) };
-                Ok(Answer::Checkpoint(Box::new(thread.tuple(&get.thread, &found)?)))
-            }),
+            Operation::Get(get) => read!(
+                get,
+                move |thread| {
+                    let found = thread.locate(&get.ns, get.id.as_deref())?;
+                    found.map(|found| counted_tuple(thread, &get.thread, &found)).transpose()
+                },
+                |found: Option<_>| found.map_or(Answer::Nothing, |(tuple, _)| Answer::Checkpoint(Box::new(tuple)))
+            ),
             Operation::List(list) => {
-                let page = self.list(namespace, list, true, |thread, name, found| thread.tuple(name, found))?;
-                let items = |items: Vec<Done<_>>| items.into_iter().map(|item| item.value).collect();
-                page.map_ok(move |page| Answer::Page(CheckpointPage { items: items(page.items), next: page.next }))
-                    .boxed()
+                let answer = |Page { items, next }: Page<(Checkpoint, Share)>| {
+                    Answer::Page(CheckpointPage { items: items.into_iter().map(|item| item.value.0).collect(), next })
+                };
+                self.list(namespace, list, true, counted_tuple)?.map_ok(answer).boxed()
             }
-            Operation::DeltaHistory(query) => {
-                on!(query.thread, Terms::Read, move |thread| thread.delta_history(&query).map(Answer::History))
-            }
+            Operation::DeltaHistory(query) => read!(query, move |thread| thread.delta_history(&query), Answer::History),
             Operation::GetTranscript(query) => {
-                on!(query.thread, Terms::Read, move |thread| thread.transcript(&query).map(Answer::Transcript))
+                read!(query, move |thread| thread.transcript(&query), Answer::Transcript)
             }
-            Operation::Delete(delete) => {
-                on!(delete.thread, REWRITE, |thread| Ok(thread.delete().map(|()| Answer::Nothing)?))
+            Operation::Delete(Delete { thread }) => {
+                self.rewrite(namespace, &thread, 0, |thread| Ok(thread.delete()?)).map_ok(nothing).boxed()
             }
-            Operation::Prune(prune) if prune.keep == 0 => {
+            Operation::Prune(Prune { keep: 0, .. }) => {
                 return Err(Code::InvalidRequest.because("a prune keeps 1 checkpoint or more; to keep none, delete"));
             }
-            Operation::Prune(prune) => on!(prune.thread, REWRITE, move |thread| {
-                Ok(Answer::Pruned(Pruned { removed: thread.prune(prune.keep)? }))
-            }),
-            Operation::DeleteForRuns(delete) => self.clone().delete_runs(namespace.clone(), delete.runs).boxed(),
-            Operation::Copy(copy) => self.copy(namespace, copy),
+            Operation::Prune(Prune { thread, keep }) => {
+                self.rewrite(namespace, &thread, 0, move |thread| thread.prune(keep)).map_ok(pruned).boxed()
+            }
+            Operation::DeleteForRuns(delete) => {
+                self.clone().delete_runs(namespace.clone(), delete.runs).map_ok(pruned).boxed()
+            }
+            Operation::Copy(copy) => self.copy(namespace, copy).map_ok(nothing).boxed(),
             Operation::Dump(dump) => self.dump(namespace, &dump.thread, dump.cursor).map_ok(Answer::Dumped).boxed(),
             Operation::Restore(restore) => {
-                self.restore(namespace, &restore.thread, &restore.part, false)?.map_ok(|_| Answer::Nothing).boxed()
+                self.restore(namespace, &restore.thread, &restore.part, false)?.map_ok(nothing).boxed()
             }
         })
     }
@@ -152,58 +150,10 @@ impl Engine {
             .map_ok(|done| written(&done))
             .boxed())
     }
+}
 
-    async fn delete_runs(self, namespace: Namespace, runs: Vec<String>) -> Result<Answer> {
-        let labels: Vec<_> = runs.iter().filter_map(|run| label("run_id", &run.as_str().into())).collect();
-        self.shared.settle_namespace(Some(Scope::of(&namespace))).await?;
-        let names = self.shared.sql.threads_labelled(&namespace, &labels).await?;
-        let runs = Arc::new(HashSet::from_iter(runs));
-        let deletes = stream::iter(names).map(move |(_, name)| {
-            let runs = runs.clone();
-            self.submit(&namespace, &name, Terms::Rewrite { bytes: 0 }, move |thread| thread.delete_runs(&runs))
-        });
-        let removed = deletes.buffer_unordered(THREADS_AT_ONCE).try_fold(0, |sum, done| future::ok(sum + done.value));
-        Ok(Answer::Pruned(Pruned { removed: removed.await? }))
-    }
-
-    fn dump(
-        &self,
-        namespace: &Namespace,
-        name: &ThreadId,
-        cursor: Option<Bytes>,
-    ) -> BoxFuture<'static, Result<Dumped>> {
-        let dumped = self.submit(namespace, name, Terms::Visit, move |thread| thread.dump(cursor.as_deref()));
-        dumped.map_ok(|done| done.value).boxed()
-    }
-
-    fn restore(
-        &self,
-        namespace: &Namespace,
-        name: &ThreadId,
-        part: &[u8],
-        exact: bool,
-    ) -> Result<BoxFuture<'static, Result<Done<()>>>> {
-        let (bytes, part, target) = (part.len(), Part::parse(part)?, name.clone());
-        self.decide(
-            namespace,
-            &Write { thread: name, ns: "", op: Op::Checkpoint, bytes, metadata: None, interrupt: false },
-        )?;
-        Ok(self
-            .submit(namespace, name, Terms::Rewrite { bytes }, move |thread| Ok(thread.restore(&target, &part, exact)?))
-            .boxed())
-    }
-
-    fn copy(&self, namespace: &Namespace, CopyThread { thread, target }: CopyThread) -> Queued {
-        let (mut dumping, engine, namespace) = (self.dump(namespace, &thread, None), self.clone(), namespace.clone());
-        // It goes on if the caller leaves, or the target would stay incomplete.
-        let copying = tokio::spawn(async move {
-            while let Dumped { part: Some(part), next, .. } = dumping.await? {
-                engine.restore(&namespace, &target, &part, true)?.await?;
-                let Some(next) = next else { break };
-                dumping = engine.dump(&namespace, &thread, Some(next));
-            }
-            Ok(Answer::Nothing)
-        });
-        copying.unwrap_or_else(|error| Err(Code::Internal.because(error.to_string()))).boxed()
-    }
+/// A checkpoint, and its share of the bytes that reads may hold until they are answered.
+fn counted_tuple(thread: &Thread, name: &ThreadId, found: &Found) -> Step<(Checkpoint, Share)> {
+    let share = Share::take(thread.state_bytes(found)?)?;
+    Ok((thread.tuple(name, found)?, share))
 }

@@ -7,7 +7,7 @@ use super::{
 use crate::{
     api::{
         batch::{Blob, Get, List},
-        error::{Code, Error, Result},
+        error::Result,
         events::{EventPage, Follow},
         limits,
         names::{Namespace, ThreadId},
@@ -27,10 +27,7 @@ use crate::{
         view,
     },
     tasks::job::Terms,
-    tiers::{
-        Fault,
-        sql::{Candidate, ThreadQuery},
-    },
+    tiers::sql::{Candidate, ThreadQuery},
 };
 
 /// A search reads this many threads at a time, and gives a cursor after so many reads even if its page is not full.
@@ -155,12 +152,7 @@ impl Engine {
     pub async fn sync(&self, namespace: &Namespace, name: &ThreadId) -> Result<()> {
         let key = Key::new(namespace, name);
         self.shared.settle_thread(key).await?;
-        self.shared.sql.retry_parked(&key).await.map_err(|fault| match fault {
-            Fault::Refused(_) => {
-                Code::Unavailable.because("the database still refuses this thread; see the dead letters")
-            }
-            fault => Error::from(fault),
-        })
+        self.unpark(&key).await
     }
 
     /// At most 1,000.

@@ -52,7 +52,7 @@ impl Engine {
             for namespace in namespaces.iter().filter(|namespace| self.policy.may_sweep(namespace)) {
                 self.sweep_namespace(namespace).await?;
             }
-            let Some(last) = namespaces.get(limits::PAGE_ITEMS - 1) else { return self.erase_late_rows().await };
+            let Some(last) = namespaces.get(limits::PAGE_ITEMS - 1) else { return self.erase_strays().await };
             after = last.to_string();
         }
     }
@@ -119,12 +119,12 @@ impl Engine {
         (summary.checkpoints > keep.into() && summary.swept != (keep, summary.next_seq)).then_some(Action::Prune(keep))
     }
 
-    /// A run can write to a thread after it is deleted. Such rows never show, and go once no checkpoint can follow.
-    async fn erase_late_rows(&self) -> Result<()> {
+    /// Writes that came after a delete or whose checkpoint never did, and copies that were given up.
+    async fn erase_strays(&self) -> Result<()> {
         let before = now() - 1000 * ORPHAN_SECONDS;
-        for (key, namespace) in self.shared.sql.with_late_rows(before).await? {
+        for (key, namespace) in self.shared.sql.with_strays(before).await? {
             let (job, erased) = Job::new(Terms::Rewrite { bytes: 0 }, move |thread| {
-                if thread.summary.is_deleted() && thread.summary.updated_at < before {
+                if !thread.summary.exists() && thread.summary.updated_at < before {
                     thread.delete()?;
                 }
                 Ok(())

@@ -14,7 +14,8 @@ pub struct Link<T> {
 /// The chain from `start` through the last acknowledged commit, and on as far as it goes: a commit whose outcome its
 /// gateway never learnt may have been read. Also counts the acknowledged commits that cannot be reached.
 pub fn true_chain<T>(start: Head, mut links: Vec<Link<T>>) -> (Vec<T>, usize) {
-    links.retain(|link| link.head.number > start.number);
+    // A rival of SQL's last commit stays, to be counted.
+    links.retain(|link| link.head.number >= start.number && link.head != start);
     let mut stranded = links.iter().filter(|link| link.acknowledged).count();
     links.sort_unstable_by_key(|link| Reverse((link.head.number, link.head.id)));
 
@@ -59,5 +60,6 @@ mod tests {
     #[test]
     fn commits_after_a_lost_one_are_counted_and_left() {
         assert_eq!(pick(&[(2, 20, 10, true), (4, 40, 30, true)]), (vec![20], 1));
+        assert_eq!(pick(&[(1, 11, 0, true)]), (vec![], 1));
     }
 }

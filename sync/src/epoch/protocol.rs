@@ -26,9 +26,9 @@ pub trait World {
     fn has_entered(&self, epoch: u64) -> bool;
     /// Joins every marker and serves from Redis.
     async fn enter(&mut self, control: &Control) -> Tiered<()>;
-    /// The Redis that it has found healthy for long enough.
+    /// Removes old keys, and gives the Redis that it has found healthy for long enough.
     async fn probe(&mut self, control: &Control) -> Option<u64>;
-    /// Removes old keys and leaves the next epoch's markers, under the nonce that it gives.
+    /// Leaves the next epoch's markers, under the nonce that it gives.
     async fn prepare(&mut self, control: &Control) -> Tiered<u64>;
     async fn expel(&mut self, member: u64) -> Tiered<()>;
     /// Syncs everything that is unsynced.

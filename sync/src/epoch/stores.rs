@@ -38,6 +38,8 @@ pub struct Stores {
     /// The last epoch that it tried to enter, and when.
     entered: Option<(u64, Instant)>,
     session: Option<Arc<Session>>,
+    /// The last epoch whose keys it has removed, over the link that it still has.
+    purged: Option<u64>,
     probation: Duration,
     healthy_since: Option<Instant>,
 }
@@ -49,7 +51,17 @@ fn away(cause: impl ToString) -> Fault {
 impl Stores {
     pub fn new(shared: Arc<Shared>, address: Option<Address>, liveness: Liveness) -> Self {
         let probation = Duration::ZERO;
-        Self { shared, liveness, address, link: None, entered: None, session: None, probation, healthy_since: None }
+        Self {
+            shared,
+            liveness,
+            address,
+            link: None,
+            entered: None,
+            session: None,
+            purged: None,
+            probation,
+            healthy_since: None,
+        }
     }
 
     pub fn keeps_commits(&self) -> bool {
@@ -70,16 +82,17 @@ impl Stores {
     async fn probe_once(&mut self, control: &Control) -> Tiered<u64> {
         let link = match self.link.take() {
             Some(link) => link,
-            None => self.connect().await?,
-        };
-        let identity = match link.probe(control.database).await {
-            // It may be full of our own old keys.
-            Err(error) if error.to_string().contains("OOM") => {
-                link.purge(control.database, control.era.epoch).await.map_err(away)?;
-                return Err(away(error));
+            None => {
+                self.purged = None;
+                self.connect().await?
             }
-            identity => identity.map_err(away)?,
         };
+        // Old keys may hold what has since been deleted, or be what keeps Redis full.
+        if self.purged != Some(control.era.epoch) {
+            link.purge(control.database, control.era.epoch).await.map_err(away)?;
+            self.purged = Some(control.era.epoch);
+        }
+        let identity = link.probe(control.database).await.map_err(away)?;
         self.link = Some(link);
         Ok(identity)
     }
@@ -168,7 +181,6 @@ impl World for Stores {
 
     async fn prepare(&mut self, control: &Control) -> Tiered<u64> {
         let link = self.link.take().ok_or(Fault::Switch)?;
-        link.purge(control.database, control.era.epoch).await.map_err(away)?;
         let era = Era { epoch: control.era.epoch + 1, phase: Phase::Hot };
         let next = Control { era, nonce: fastrand::u32(..).into(), ..control.clone() };
         Redis::new(link, &next, None).open().await?;

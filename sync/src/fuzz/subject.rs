@@ -118,6 +118,6 @@ impl Subject {
     fn page<T>(&self, list: List, build: impl Fn(&Found) -> Step<T>) -> Step<Vec<T>> {
         let query = Query::new(list)?;
         let (page, _) = self.thread.list(0, &query, &query.low, true)?;
-        self.thread.build_page(&page, true, build)
+        self.thread.build_page(page.iter().map(|listed| &listed.found), true, build)
     }
 }

@@ -72,7 +72,7 @@ impl Part {
 impl Thread {
     pub fn dump(&self, cursor: Option<&[u8]>) -> Step<Dumped> {
         self.check_complete()?;
-        if !self.summary.exists() {
+        if !self.summary.exists() && cursor.is_none() {
             return Ok(Dumped { part: None, next: None, checkpoints: 0 });
         }
         let start = match cursor {
@@ -82,7 +82,7 @@ impl Thread {
         let (end, checkpoints) = (start.summary.next_seq, start.summary.checkpoints);
         if start.summary.generation != self.summary.generation || end > self.summary.next_seq {
             return Err(Code::PreconditionFailed
-                .because("the thread was pruned while it was read; start again")
+                .because("the thread was pruned or deleted while it was read; start again")
                 .into());
         }
         let (mut records, mut bytes, mut to) = (Vec::new(), 0, start.from);

@@ -96,7 +96,7 @@ impl Thread {
         if weigh {
             // Oldest first, so that each manifest is one step from the last.
             for listed in page.iter_mut().rev() {
-                listed.bytes += self.with_slots(&listed.found, |slots| slots.map(Slot::size).sum::<usize>())?;
+                listed.bytes = listed.bytes.saturating_add(self.state_bytes(&listed.found)?);
             }
             more |= cut(&mut page, |listed| listed.bytes);
         }
@@ -104,17 +104,27 @@ impl Thread {
     }
 
     /// Builds an item from each checkpoint of a page.
-    pub fn build_page<T>(&self, page: &[Listed], values: bool, build: impl Fn(&Found) -> Step<T>) -> Step<Vec<T>> {
+    pub fn build_page<'a, T>(
+        &self,
+        page: impl DoubleEndedIterator<Item = &'a Found<'a>> + Clone,
+        values: bool,
+        build: impl Fn(&Found) -> Step<T>,
+    ) -> Step<Vec<T>> {
         if values && !self.is_whole() {
             let mut seqs = Vec::new();
-            for listed in page.iter().rev() {
-                self.with_slots(&listed.found, |slots| seqs.extend(slots.filter_map(Slot::seq)))?;
+            for found in page.clone().rev() {
+                self.with_slots(found, |slots| seqs.extend(slots.filter_map(Slot::seq)))?;
             }
             self.require(seqs)?;
         }
-        let mut items = page.iter().rev().map(|listed| build(&listed.found)).collect::<Step<Vec<_>>>()?;
+        let mut items = page.rev().map(build).collect::<Step<Vec<_>>>()?;
         items.reverse();
         Ok(items)
+    }
+
+    /// The size of a checkpoint's values and writes.
+    pub fn state_bytes(&self, found: &Found) -> Step<usize> {
+        self.with_slots(found, |slots| slots.map(Slot::size).fold(0, usize::saturating_add))
     }
 
     /// Visits the slots of a checkpoint's channels and writes.

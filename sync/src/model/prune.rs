@@ -12,7 +12,7 @@ use super::{
     metadata::{COUNTERS, Metadata},
     now,
     read::Found,
-    record::{Body, Header, Kind, Manifest, Record, Slot, decode, encode},
+    record::{Body, Header, Kind, Manifest, Record, Slot, TaskWrites, decode, encode},
     thread::Thread,
     writes::waiting_tasks,
 };
@@ -24,6 +24,10 @@ pub const ORPHAN_SECONDS: u64 = 60 * 60;
 /// Every checkpoint, by `checkpoint_ns` and id.
 type Checkpoints<'a> = BTreeMap<(&'a str, &'a str), Found<'a>>;
 type Kept<'a> = HashSet<(&'a str, &'a str)>;
+
+fn is_recent(writes: &TaskWrites) -> bool {
+    (now() / 1000).saturating_sub(writes.at) < ORPHAN_SECONDS
+}
 
 impl Thread {
     pub fn delete(&mut self) -> Result<()> {
@@ -133,7 +137,11 @@ impl Thread {
     fn plan_removal(&self, all: &Checkpoints, kept: &Kept) -> Step<(Option<Change>, u64)> {
         let mut survivors: Vec<&Found> = all.iter().filter(|(key, _)| kept.contains(key)).map(|pair| pair.1).collect();
         let removed = (all.len() - survivors.len()) as u64;
-        if removed == 0 {
+        let is_stray = |record: &Record| {
+            matches!(record.body(), Ok(Body::Writes(writes))
+            if !is_recent(&writes) && !record.id().is_ok_and(|id| all.contains_key(&(writes.ns, id)) || kept.contains(&(writes.ns, id))))
+        };
+        if removed == 0 && !self.records.values().any(is_stray) {
             return Ok((None, 0));
         }
         survivors.sort_by_key(|found| found.record.seq);
@@ -187,7 +195,7 @@ impl Thread {
                 live.insert(record.seq);
             } else if let Body::Writes(writes) = record.body()? {
                 let address = (writes.ns, record.id()?);
-                let awaited = !all.contains_key(&address) && (now() / 1000).saturating_sub(writes.at) < ORPHAN_SECONDS;
+                let awaited = !all.contains_key(&address) && is_recent(&writes);
                 if awaited || kept.contains(&address) {
                     live.insert(record.seq);
                     live.extend(writes.rows.iter().filter_map(|row| row.slot.seq()));

@@ -17,13 +17,22 @@ use crate::api::limits;
 impl Thread {
     /// Up to this size, all of a thread is worth keeping.
     pub const SMALL_BYTES: u64 = 128 << 10;
+    const LARGEST_IMAGE_BYTES: usize = 64 << 20;
 
     /// What a tier keeps of it.
     pub fn image(&self) -> Step<Image> {
-        if self.summary.bytes > Self::SMALL_BYTES || !self.is_whole() {
-            return self.resume_image(24);
+        if self.summary.bytes <= Self::SMALL_BYTES && self.is_whole() {
+            return Ok(self.image_of(self.keys.clone(), self.seqs.clone(), self.records.values()));
         }
-        Ok(self.image_of(self.keys.clone(), self.seqs.clone(), self.records.values()))
+        let image = self.resume_image(24)?;
+        let fits = image.records.iter().map(Record::size).sum::<usize>() <= Self::LARGEST_IMAGE_BYTES;
+        Ok(if fits { image } else { self.bare_image() })
+    }
+
+    /// Only the summary: every record is then read from SQL.
+    pub fn bare_image(&self) -> Image {
+        let Self { keys, seqs, .. } = Self::unread(self.head, self.summary.clone());
+        self.image_of(keys, seqs, [].into_iter())
     }
 
     /// A copy without the history. `None` if what would stay is not all at hand.

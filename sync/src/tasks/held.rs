@@ -124,6 +124,11 @@ impl Held {
         self.bytes_since_image > LOG_SLACK_BYTES + 2 * self.image_bytes
     }
 
+    /// Whether its log must be cut even if what resuming needs is not at hand.
+    pub fn needs_image(&self) -> bool {
+        self.bytes_since_image > 64 * LOG_SLACK_BYTES
+    }
+
     pub fn is_shrunk(&self) -> bool {
         self.shrunk_to.is_some()
     }

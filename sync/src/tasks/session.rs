@@ -19,7 +19,7 @@ use super::{
     syncer::Syncer,
 };
 use crate::{
-    api::error::Error,
+    api::error::{Code, Error},
     epoch::control::Era,
     model::{
         commit::{Commit, Head, Image, Position, Summary},
@@ -159,7 +159,7 @@ impl Session {
             News::Moved { frames, .. } => {
                 Frame::split(frames).is_ok_and(|frames| frames.iter().any(|frame| frame.id == head.id))
             }
-            News::Cold { .. } => false,
+            News::Cold { .. } | News::Full => false,
         };
         let sent = sent.filter(|(head, _)| {
             let is_stored = is_stored(head);
@@ -180,6 +180,9 @@ impl Session {
                 Ok(is_usable) => Ok(if is_usable { Verdict::Moved(unsynced) } else { Verdict::Stale }),
                 Err(error) => Err(self.redis.end(error)),
             },
+            (News::Full, _) => {
+                Err(Code::BacklogFull.because("too much of this thread is waiting for the database; try again").into())
+            }
             (News::Cold { token }, _) => Box::pin(self.promote(held, &proposal, token, blank)).await,
         }
     }
@@ -221,7 +224,8 @@ impl Session {
 
 /// A commit that removes records comes with an image, so that the frames that held them go with its sync.
 fn frame_of(held: &Held, commit: &Commit) -> (Bytes, Frame) {
-    let image = (commit.is_destructive() || held.wants_image()).then(|| held.thread.image().ok()).flatten();
+    let image = || held.thread.image().ok().or_else(|| held.needs_image().then(|| held.thread.bare_image()));
+    let image = (commit.is_destructive() || held.wants_image()).then(image).flatten();
     let image = image.map(|image| Image { head: commit.head, ..image });
     Frame::build(commit.head, &commit.summary, Some(commit), image.as_ref())
 }

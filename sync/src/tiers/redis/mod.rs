@@ -5,7 +5,7 @@
 //! | Key, after that | Type | Holds | Lives |
 //! |---|---|---|---|
 //! | `probe` | string | a random number, by which gateways tell that they reach the same Redis | for ever |
-//! | `EPOCH-NONCE:marker` | hash | the server's `run_id`, the members, a seal, and how far each unsynced thread is synced | for the epoch |
+//! | `EPOCH-NONCE:marker` | hash | the server's replication id, the members, a seal, and how far each unsynced thread is synced | for the epoch |
 //! | `EPOCH-NONCE:filter` | string | a builder's token, a "complete" bit, and two bits for each thread that exists | for the epoch |
 //! | `EPOCH-NONCE:THREAD` | string | the thread's [`frame`]s, or a promotion's 8-byte token | until its TTL, once synced |
 //!

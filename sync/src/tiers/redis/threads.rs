@@ -50,6 +50,8 @@ pub enum News {
     Moved { frames: Bytes, whole: bool, unsynced: Option<Position> },
     /// SQL has all of the thread. Read it, and install it with this token.
     Cold { token: Bytes },
+    /// The log takes no more until it is synced. Nothing was added.
+    Full,
 }
 
 pub struct Install {
@@ -119,7 +121,8 @@ impl Redis {
             match kind {
                 0 => News::Current { length, unsynced },
                 1 | 2 => News::Moved { frames: bytes.into(), whole: kind == 2, unsynced },
-                _ => News::Cold { token: bytes.into() },
+                3 => News::Cold { token: bytes.into() },
+                _ => News::Full,
             }
         });
         Ok(news.collect())

@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, sync::atomic::Ordering::Relaxed};
 
-use super::{Access, Sql};
+use super::{Access, Sql, WAIT_FOR_LOCKS};
 use crate::{
     epoch::control::{Amendment, Control, Era, Phase},
     tiers::Tiered,
@@ -22,7 +22,7 @@ impl Sql {
     pub async fn amend(&self, era: Era, amendment: &Amendment) -> Tiered<bool> {
         let mut tx = self.begin(Access::Coordinate).await?;
         // This waits for every write of the old era, and later ones see the new era.
-        let fence = format!("SELECT pg_advisory_xact_lock({});", self.fence_lock);
+        let fence = format!("{WAIT_FOR_LOCKS} SELECT pg_advisory_xact_lock({});", self.fence_lock);
         let fence = if amendment.changes_era() { &fence } else { "" };
         let rows = tx.script(&format!("{fence} SELECT document FROM @control FOR UPDATE")).await?;
         let Some(control) = Control::from_json(rows[rows.len() - 1].text(0)?)?.amended(era, amendment) else {
@@ -30,7 +30,8 @@ impl Sql {
             return Ok(false);
         };
         let members: String = control.members.keys().map(|member| format!(",{}", *member as i64)).collect();
-        let inbox = if control.era.phase == Phase::Direct && amendment.changes_era() { "TRUNCATE @inbox" } else { "" };
+        let inbox =
+            if control.era.phase == Phase::Direct && amendment.changes_era() { "DELETE FROM @inbox" } else { "" };
         tx.script(&format!("DELETE FROM @beats WHERE member NOT IN (0{members}); {inbox}")).await?;
         let document = control.to_json();
         let params = [control.era.epoch.into(), (control.era.phase as u64).into(), document.as_str().into()];

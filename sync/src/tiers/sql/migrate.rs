@@ -1,6 +1,6 @@
 //! Brings the tables up to date, in one transaction, whoever else is starting.
 
-use super::{Access, Sql, Target};
+use super::{Access, Sql, Target, WAIT_FOR_LOCKS};
 use crate::{
     epoch::control::Control,
     tiers::{Fault, Tiered},
@@ -17,7 +17,7 @@ impl Sql {
     pub(super) async fn migrate(&self) -> Tiered<()> {
         let mut tx = self.begin(Access::Coordinate).await?;
         if let Target::Postgres { schema, .. } = &self.target {
-            tx.script(&format!("SELECT pg_advisory_xact_lock({})", self.fence_lock + 1)).await?;
+            tx.script(&format!("{WAIT_FOR_LOCKS} SELECT pg_advisory_xact_lock({})", self.fence_lock + 1)).await?;
             // `IF NOT EXISTS` would need the right to create schemas even where this one exists.
             if tx
                 .query("SELECT 1 FROM pg_namespace WHERE nspname::text = $1", &[schema.as_str().into()])

@@ -37,6 +37,13 @@ use crate::{api::error::Result, epoch::control::Era, model::key::digest};
 const BEGIN_TIMEOUT: Duration = Duration::from_secs(8);
 /// A gateway that freezes in a transaction holds its locks for this long, plus the time that its upload may take.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(3);
+const READ_IDLE_TIMEOUT: Duration = Duration::from_secs(30);
+/// The server gives up before the gateway does. A backend that waits does not notice that its client has left, and
+/// would go on counting as a connection.
+const LOCK_TIMEOUT: Duration = Duration::from_secs(7);
+const COORDINATION_LOCK_TIMEOUT: Duration = Duration::from_millis(1_500);
+const SERVER_STATEMENT_TIMEOUT: Duration = Duration::from_secs(55);
+const WAIT_FOR_LOCKS: &str = "SET LOCAL lock_timeout = 0;";
 const SLOWEST_BYTES_PER_MS: u64 = 4_000;
 /// With few or old statistics the planner would rather read a whole thread and sort it.
 const BY_INDEX: &str =
@@ -154,20 +161,27 @@ impl Sql {
 
     /// What starts a transaction in one round trip, and the era that its last row has to name.
     fn opening(&self, access: Access) -> (String, Option<Era>) {
-        const READ: &str = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET LOCAL jit = off;";
-        let write = |bytes: usize| {
-            let idle = IDLE_TIMEOUT.as_millis() as u64 + bytes as u64 / SLOWEST_BYTES_PER_MS;
-            format!("BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = {idle};")
+        let begin = |mode: &str, idle: Duration, lock: Duration| {
+            let (idle, lock, statement) = (idle.as_millis(), lock.as_millis(), SERVER_STATEMENT_TIMEOUT.as_millis());
+            format!(
+                "BEGIN ISOLATION LEVEL {mode}; SET LOCAL idle_in_transaction_session_timeout = {idle};
+                 SET LOCAL lock_timeout = {lock}; SET LOCAL statement_timeout = {statement};"
+            )
+        };
+        let read = || begin("REPEATABLE READ READ ONLY", READ_IDLE_TIMEOUT, LOCK_TIMEOUT) + "SET LOCAL jit = off;";
+        let write = |bytes: usize, lock| {
+            begin("READ COMMITTED", IDLE_TIMEOUT + Duration::from_millis(bytes as u64 / SLOWEST_BYTES_PER_MS), lock)
         };
         let (mut opening, fence) = match access {
             Access::Search | Access::Load(_) if !self.is_shared() => ("BEGIN".to_owned(), None),
             _ if !self.is_shared() => ("BEGIN IMMEDIATE".to_owned(), None),
-            Access::Search => (READ.to_owned(), None),
-            Access::Load(fence) => (format!("{READ} {BY_INDEX}"), fence),
-            Access::Write { fence, bytes } => {
-                (format!("{} SELECT pg_advisory_xact_lock_shared({});", write(bytes), self.fence_lock), fence)
-            }
-            Access::Coordinate => (write(0), None),
+            Access::Search => (read(), None),
+            Access::Load(fence) => (read() + BY_INDEX, fence),
+            Access::Write { fence, bytes } => (
+                format!("{} SELECT pg_advisory_xact_lock_shared({});", write(bytes, LOCK_TIMEOUT), self.fence_lock),
+                fence,
+            ),
+            Access::Coordinate => (write(0, COORDINATION_LOCK_TIMEOUT), None),
         };
         if fence.is_some() {
             opening += &format!("SELECT epoch, phase FROM {}control", self.prefix);

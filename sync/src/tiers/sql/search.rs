@@ -160,8 +160,8 @@ impl Sql {
         Ok(!self.begin(Access::Load(None)).await?.finish(deleted, &params).await?.is_empty())
     }
 
-    /// Some deleted threads that took rows afterwards, and none since this time.
-    pub async fn with_late_rows(&self, before: u64) -> Tiered<Vec<(Key, Namespace)>> {
+    /// Some threads that have records but no checkpoint to show, and no change since this time.
+    pub async fn with_strays(&self, before: u64) -> Tiered<Vec<(Key, Namespace)>> {
         let late = "SELECT key, namespace FROM @threads WHERE state = 3 AND updated_at < $1 LIMIT 1000";
         let rows = self.begin(Access::Load(None)).await?.finish(late, &[before.into()]).await?;
         rows.iter().map(|row| Ok((row.key(0)?, Namespace::new(row.text(1)?)?))).collect()

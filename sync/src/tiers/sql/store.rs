@@ -116,7 +116,7 @@ impl Sql {
 fn state(summary: &Summary) -> u64 {
     match summary {
         _ if summary.exists() => 1 + u64::from(summary.waiting > 0),
-        _ if summary.is_deleted() && summary.bytes > 0 => 3,
+        _ if summary.bytes > 0 => 3,
         _ => 0,
     }
 }

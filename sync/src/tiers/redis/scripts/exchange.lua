@@ -1,7 +1,9 @@
 -- For each thread: appends a frame, or only confirms, if the thread is at the caller's head. Otherwise tells the news.
 -- KEYS: marker, filter, threads. ARGV: member, channel, hints, and for each thread a request and a frame.
 admit()
-local CURRENT, TAIL, WHOLE, COLD = 0, 1, 2, 3
+local CURRENT, TAIL, WHOLE, COLD, FULL = 0, 1, 2, 3, 4
+-- Below the 512 MB that Redis allows a string by default.
+local LONGEST_LOG = 500000000
 local NO_HEAD = '\0\0\0\0\0\0\0\0'
 local filter, answers, count = KEYS[2], {}, 0
 
@@ -39,6 +41,8 @@ local function exchange(key, request, frame)
   end
   if frame == '' then return CURRENT, 0, entry or '', '' end
 
+  -- Only an unsynced log can be this long, since a sync drops what is before the last image.
+  if entry and redis.call('STRLEN', key) + #frame > LONGEST_LOG then return FULL, 0, entry, '' end
   local length = redis.call('APPEND', key, frame)
   if not entry then
     entry = set_unsynced(key, mark, length - #frame)

@@ -2,8 +2,12 @@
 local marker = KEYS[1]
 local MARK = 24
 
+-- Names the server's history. A restart, a promotion and a demotion each change it; `run_id` misses the last two.
 local function server()
-  return string.match(redis.call('INFO', 'server'), 'run_id:(%x+)')
+  local replication = redis.call('INFO', 'replication')
+  local _, start = string.find(replication, 'master_replid:', 1, true)
+  local is_primary = string.find(replication, 'role:master', 1, true)
+  return (is_primary and '' or 'replica of ') .. string.sub(replication, start + 1, start + 40)
 end
 
 local function refuse(reason)
@@ -14,7 +18,7 @@ end
 local function admit()
   local fields = redis.call('HMGET', marker, 'server', 'sealed', ARGV[1])
   if not fields[1] then refuse('it has lost its data, or is another Redis') end
-  if fields[1] ~= server() then refuse('it has restarted or failed over') end
+  if fields[1] ~= server() then refuse('it has restarted, failed over or changed its replication') end
   if fields[2] then refuse('the epoch is sealed') end
   if fields[3] ~= '1' then refuse('this gateway was struck off') end
 end

@@ -17,7 +17,7 @@ CREATE TABLE @threads (
     number bigint NOT NULL,
     head bigint NOT NULL,
     previous bigint NOT NULL,
-    -- 0: nothing to show, 1: idle, 2: interrupted, 3: deleted, with rows that came late
+    -- 0: empty, 1: idle, 2: interrupted, 3: has records but no checkpoint to show
     state bigint NOT NULL,
     latest bigint NOT NULL,
     updated_at bigint NOT NULL,
@@ -31,7 +31,7 @@ CREATE TABLE @threads (
 );
 CREATE INDEX threads_by_change ON @threads (namespace, updated_at, id) WHERE state IN (1, 2);
 CREATE INDEX threads_interrupted ON @threads (namespace, updated_at, id) WHERE state = 2;
-CREATE INDEX threads_with_late_rows ON @threads (updated_at) WHERE state = 3;
+CREATE INDEX threads_with_strays ON @threads (updated_at) WHERE state = 3;
 CREATE INDEX threads_deleted ON @threads (namespace, deleted_at) WHERE deleted_at > 0;
 CREATE INDEX threads_parked ON @threads (namespace) WHERE parked = 1;
 CREATE INDEX threads_written ON @threads (written) WHERE written IS NOT NULL;
