@@ -8,12 +8,12 @@ from typing import TypedDict
 
 import pytest
 from langgraph.checkpoint.memory import InMemorySaver
-from langgraph.types import Command
+from langgraph.types import Command, interrupt
 
 from checkgate import CheckgateSaver, GuardConflictError, GuardViolationError
 from harness import wait_until
 from python.graphs import asking, chain, history, logs, thread, two_steps
-from python.test_channels import SCENARIOS
+from python.test_channels import SCENARIOS, DeltaLog
 
 JOBS = {"1": "queued", "2": "queued"}
 STRICTEST = {
@@ -217,6 +217,34 @@ def test_of_two_racing_workers_exactly_one_wins(gateway, namespace, saver, rest,
     [lost] = [result for result in results if isinstance(result, GuardConflictError)]
     assert "shared" in str(lost)
     assert build(saver).get_state(thread("shared")).values == won
+
+
+def test_a_delta_channel_holds_the_winners_write(gateway, namespace, saver, rest):
+    def build(saver):
+        return chain(saver, DeltaLog, ask=lambda state: {"log": [interrupt("who?")]})
+
+    rest("PUT", "guard", json={"linear": True})
+    build(saver).invoke({"log": []}, thread())
+    line = threading.Barrier(2)
+    ada = []
+
+    class Overtaken(CheckgateSaver):
+        """Between its read and its writes, a rival gets as far as its first put."""
+
+        def get_tuple(self, config):
+            found = super().get_tuple(config)
+            rival = build(Racer(gateway.url, namespace=namespace, line=line))
+            ada.append(pool.submit(rival.invoke, Command(resume="ada"), thread()))
+            wait_until(lambda: line.n_waiting == 1, "the rival's put")
+            return found
+
+    with ThreadPoolExecutor() as pool:
+        try:
+            with pytest.raises(GuardConflictError, match="log"):
+                build(Overtaken(gateway.url, namespace=namespace)).invoke(Command(resume="bob"), thread())
+        finally:
+            line.wait(30)
+    assert ada[0].result()["log"] == build(saver).get_state(thread()).values["log"] == ["ada"]
 
 
 def ordinary_use(saver, durability):

@@ -144,11 +144,12 @@ impl Engine {
         let (name, bytes) = (call.thread.clone(), call.writes.iter().map(|(_, value)| value.1.len()).sum());
         let interrupt = call.writes.iter().any(|(channel, _)| channel == writes::INTERRUPT);
         let write = Write { thread: &name, ns: &call.ns, op: Op::Writes, bytes, metadata: None, interrupt };
-        let terms = self.decide(namespace, &write)?;
-        Ok(self
-            .submit(namespace, &name, terms, move |thread| thread.put_writes(&call))
-            .map_ok(|done| written(&done))
-            .boxed())
+        let (terms, guard) = (self.decide(namespace, &write)?, self.policy.guard(namespace));
+        let answer = self.submit(namespace, &name, terms, move |thread| {
+            thread.check_rival_writes(&call, guard.as_deref())?;
+            thread.put_writes(&call)
+        });
+        Ok(answer.map_ok(|done| written(&done)).boxed())
     }
 }
 

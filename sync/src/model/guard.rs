@@ -73,6 +73,17 @@ impl Guard {
         }
     }
 
+    pub(super) fn refuses_rivals(&self) -> bool {
+        self.rules.linear && self.rules.mode == GuardMode::Reject
+    }
+
+    pub(super) fn rival_write(thread: &str, channel: &str) -> Error {
+        Code::GuardConflict.because(format!(
+            "thread {thread:?}: another run has written this step of the channel {channel:?}; \
+             read the latest state and run again"
+        ))
+    }
+
     fn rival(&self, proposal: &Proposal) -> Option<Error> {
         let latest = proposal.overtakes.filter(|_| self.rules.linear)?;
         Some(Code::GuardConflict.because(format!(

@@ -32,6 +32,8 @@ pub struct Found<'a> {
 pub struct Pending<'a> {
     pub path: &'a str,
     pub task: &'a str,
+    /// Seconds since 1970.
+    pub at: u64,
     pub row: WriteRow<'a>,
 }
 
@@ -109,7 +111,10 @@ impl Thread {
                 && task.is_none_or(|task| task == writes.task)
             {
                 for row in writes.rows {
-                    rows.insert((writes.task, row.index), Pending { path: writes.path, task: writes.task, row });
+                    rows.insert(
+                        (writes.task, row.index),
+                        Pending { path: writes.path, task: writes.task, at: writes.at, row },
+                    );
                 }
             }
         }
@@ -140,7 +145,7 @@ impl Thread {
         Ok(self.blob(&row.slot)?.ok_or_else(|| Error::corrupt("a write has no value"))?)
     }
 
-    pub(super) fn write(&self, Pending { path, task, row }: &Pending) -> Step<Write> {
+    pub(super) fn write(&self, Pending { path, task, row, .. }: &Pending) -> Step<Write> {
         Ok(Write((*task).into(), row.channel.into(), self.written_blob(row)?, (*path).into(), row.index))
     }
 

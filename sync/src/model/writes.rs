@@ -5,6 +5,8 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use super::{
     Step,
     change::Change,
+    guard::Guard,
+    now,
     put::{check_address, check_channel},
     read::Pending,
     record::{Body, Kind, Manifest, TaskWrites, WriteRow, decode},
@@ -18,6 +20,10 @@ use crate::api::{
 };
 
 pub const INTERRUPT: &str = "__interrupt__";
+/// The task of a `Command`'s own writes, which a run sends again each time that it adds one.
+const NULL_TASK: &str = "00000000-0000-0000-0000-000000000000";
+/// A run that has stored no checkpoint this long after its writes is taken for dead.
+const RIVAL_SECONDS: u64 = 60;
 
 /// A write to one of these replaces the task's last. Any other is numbered by its place in the call, and the first wins.
 fn special_index(channel: &str) -> Option<i32> {
@@ -52,6 +58,34 @@ pub(super) fn waiting_tasks(writes: &[Pending]) -> u32 {
 }
 
 impl Thread {
+    /// A delta channel is rebuilt from the first write of each task, so under `linear` that write decides the race:
+    /// otherwise one run's checkpoint could win with the other's data. LangGraph sends no put after a refused write.
+    pub fn check_rival_writes(&self, call: &PutWrites, guard: Option<&Guard>) -> Step<()> {
+        let is_contested = call.ns.is_empty() && call.task != NULL_TASK && call.indexes.is_none();
+        if !(is_contested && guard.is_some_and(Guard::refuses_rivals)) {
+            return Ok(());
+        }
+        let Some(latest) = self.latest("")?.filter(|latest| latest.id == call.id) else { return Ok(()) };
+        let mut earlier = self.pending("", &call.id, Some(&call.task))?;
+        earlier.retain(|write| write.row.index >= 0 && (now() / 1000).saturating_sub(write.at) < RIVAL_SECONDS);
+        if earlier.is_empty() {
+            return Ok(());
+        }
+        let bytes = self.manifest_bytes(&latest)?;
+        let delta_channels = decode::<Manifest>(&bytes)?.delta_channels;
+        let stored: HashMap<_, _> = earlier.iter().map(|write| (write.row.index as usize, &write.row)).collect();
+        for (position, (channel, blob)) in call.writes.iter().enumerate() {
+            if !delta_channels.contains(&channel.as_str()) {
+                continue;
+            }
+            let row = stored.get(&position).filter(|row| row.channel == channel);
+            if row.map(|row| self.written_blob(row)).transpose()?.as_ref() != Some(blob) {
+                return Err(Guard::rival_write(call.thread.as_str(), channel).into());
+            }
+        }
+        Ok(())
+    }
+
     pub fn put_writes(&mut self, call: &PutWrites) -> Step<()> {
         let Some((change, stored)) = self.plan_writes(call)? else { return Ok(()) };
         self.stage(change)?;
