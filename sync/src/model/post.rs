@@ -45,6 +45,8 @@ pub struct Post {
     if_match: Option<Vec<String>>,
     /// The hashes of the idempotency key and of the request.
     receipt: Option<([u8; 12], [u8; 12])>,
+    /// The id that it gets if it names none. It stays the same while history is loaded for it.
+    generated: Uuid,
     /// The ids that earlier tries chose. A try whose outcome is unknown may have been stored.
     tried: Vec<String>,
 }
@@ -78,7 +80,20 @@ impl Post {
         }
         let (remove, if_match) = (new.remove.into_iter().collect(), conditions.if_match);
         let (id, parent) = (new.id, new.parent_id);
-        Ok(Self { thread, ns, values, remove, metadata, fields, id, parent, if_match, receipt, tried: Vec::new() })
+        Ok(Self {
+            thread,
+            ns,
+            values,
+            remove,
+            metadata,
+            fields,
+            id,
+            parent,
+            if_match,
+            receipt,
+            generated: new_id(ticks_now()),
+            tried: Vec::new(),
+        })
     }
 
     pub fn size(&self) -> usize {
@@ -97,6 +112,15 @@ impl Thread {
         self.check_complete()?;
         if let Some(posted) = self.find_repeat(post)? {
             return Ok(posted);
+        }
+        // The latest may have come from a clock that is ahead.
+        let latest = self.latest(&post.ns)?.and_then(|latest| Uuid::try_parse(latest.id).ok());
+        if let Some(time) =
+            latest.filter(|id| id.get_version_num() == 6 && *id >= post.generated).and_then(|id| id.get_timestamp())
+            && let next = new_id(time.to_gregorian().0 + 1)
+            && next > post.generated
+        {
+            post.generated = next;
         }
         let (change, posted) = self.plan_post(post, guard)?;
         self.stage(change)?;
@@ -182,7 +206,7 @@ impl Thread {
             warning = guard.check(post.thread.as_str(), &proposal)?;
         }
 
-        let id = post.id.clone().unwrap_or_else(|| new_id(latest.as_ref().map(|latest| latest.id)));
+        let id = post.id.clone().unwrap_or_else(|| post.generated.to_string());
         let parent_id = parent.as_ref().map(|parent| parent.id);
         if let Some((key, request)) = post.receipt {
             let lookup = Kind::Receipt.key(&change.summary.next_seq.to_be_bytes());
@@ -279,13 +303,13 @@ fn next_version(parent: Option<&Manifest>) -> batch::Version {
     }
 }
 
-/// A UUIDv6, as LangGraph makes them. If the latest came from a clock that is ahead, it follows that one.
-fn new_id(latest: Option<&str>) -> String {
-    const TICKS_BEFORE_1970: u64 = 0x01b2_1dd2_1381_4000;
-    let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_nanos() / 100;
-    let latest = latest.and_then(|id| Uuid::try_parse(id).ok()).filter(|id| id.get_version_num() == 6);
-    let after_latest = latest.and_then(|id| id.get_timestamp()).map_or(0, |time| time.to_gregorian().0 + 1);
-    let ticks = after_latest.max(now as u64 + TICKS_BEFORE_1970);
+/// A UUIDv6, as LangGraph makes them.
+fn new_id(ticks: u64) -> Uuid {
     let node = std::array::from_fn(|_| fastrand::u8(..));
-    uuid::Builder::from_sorted_gregorian_timestamp(ticks, fastrand::u16(..), &node).into_uuid().to_string()
+    uuid::Builder::from_sorted_gregorian_timestamp(ticks, fastrand::u16(..), &node).into_uuid()
+}
+
+fn ticks_now() -> u64 {
+    const TICKS_BEFORE_1970: u64 = 0x01b2_1dd2_1381_4000;
+    TICKS_BEFORE_1970 + (SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_nanos() / 100) as u64
 }

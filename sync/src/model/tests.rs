@@ -194,3 +194,20 @@ fn an_undone_draft_leaves_no_trace() {
     assert_eq!(encode(&history.thread.image().unwrap()), before);
     assert!(history.thread.locate("child", None).unwrap().is_none());
 }
+
+#[test]
+fn a_post_to_an_unread_thread_loads_a_bounded_part_of_it() {
+    let mut history = History::new(0);
+    // These ids sort above a generated one.
+    history.clock = 90_000_000;
+    (0..50).for_each(|_| history.put(history.latest(), "a", |bytes| bytes.push(1)));
+    let mut thread = Thread::from_image(history.thread.bare_image()).unwrap();
+    let new = serde_json::from_str(r#"{"values":{"b":1}}"#).unwrap();
+    let mut post = super::post::Post::new(name(), String::new(), new, Default::default()).unwrap();
+    for _ in 0..120 {
+        let Err(Halt::Need(need)) = thread.post(&mut post, None) else { break };
+        let (met, records) = load(&history.thread, need);
+        thread.supply(met, records).unwrap();
+    }
+    assert_eq!(read(&thread, None).unwrap().unwrap().len(), 2);
+}

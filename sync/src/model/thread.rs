@@ -198,8 +198,10 @@ impl Thread {
         groups: std::ops::RangeInclusive<u64>,
     ) -> Step<impl DoubleEndedIterator<Item = &Record> + use<'_>> {
         if !self.keys.contains(key) {
-            // Walks through history go down, so the keys below come along.
-            return Err(Halt::Need(Need::Keys { low: key.slice(..1), high: just_above(key) }));
+            // New checkpoints arrive at the top and walks through history go down, so those keys come along.
+            let top = Bytes::from(vec![key[0] + 1]);
+            let high = if *self.keys.floor(&top) == top { top } else { just_above(key) };
+            return Err(Halt::Need(Need::Keys { low: key.slice(..1), high }));
         }
         let entries = self.index.range((key.clone(), *groups.start(), 0)..=(key.clone(), *groups.end(), u64::MAX));
         Ok(entries.map(|entry| &self.records[&entry.2]))

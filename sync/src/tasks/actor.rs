@@ -33,8 +33,9 @@ use crate::{
 const COMMIT_BYTES: usize = 4 << 20;
 /// Work on this much data is moved off the threads that serve connections.
 const HEAVY_BYTES: usize = 2 << 20;
-/// Retries that are always granted, however long they take.
+/// Retries and loads that are always granted, however long they take.
 const FREE_RETRIES: u32 = 8;
+const FREE_LOADS: u32 = 1_000;
 
 pub struct Actor {
     shared: Arc<Shared>,
@@ -78,7 +79,7 @@ impl Actor {
                 Ok(Attempt::Retry) | Err(Fault::Switch) => retries += 1,
                 Err(fault) => return self.fail_all(&fault.into()),
             }
-            if retries > FREE_RETRIES && began.elapsed() > PATIENCE {
+            if (retries > FREE_RETRIES || self.loads > FREE_LOADS) && began.elapsed() > PATIENCE {
                 return self.fail_all(&Code::Unavailable.because("the thread keeps changing elsewhere; try again"));
             }
         }
