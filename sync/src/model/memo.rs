@@ -38,6 +38,16 @@ impl Memo {
         }
     }
 
+    pub fn contains(&self, seq: u64) -> bool {
+        self.values.contains_key(&seq)
+    }
+
+    pub fn retain(&mut self, keeps: impl Fn(u64) -> bool) {
+        self.values.retain(|seq, _| keeps(*seq));
+        self.values.shrink_to_fit();
+        self.bytes = self.values.values().map(|value| value.len() + ENTRY_BYTES).sum();
+    }
+
     pub fn make_room_for(&mut self, state_bytes: usize) {
         self.state_bytes = self.state_bytes.max(state_bytes);
     }

@@ -24,7 +24,7 @@ impl Thread {
         if self.summary.bytes <= Self::SMALL_BYTES && self.is_whole() {
             return Ok(self.image_of(self.keys.clone(), self.seqs.clone(), self.records.values()));
         }
-        let image = self.resume_image(24)?;
+        let image = self.resume_image(24, |_| true)?;
         let fits = image.records.iter().map(Record::size).sum::<usize>() <= Self::LARGEST_IMAGE_BYTES;
         Ok(if fits { image } else { self.bare_image() })
     }
@@ -35,18 +35,17 @@ impl Thread {
         self.image_of(keys, seqs, [].into_iter())
     }
 
-    /// A copy without the history. `None` if what would stay is not all at hand.
+    /// A copy with only what the next write needs. `None` if that is not all at hand.
     pub fn shrunk(&mut self) -> Option<Self> {
-        let mut shrunk = Self::from_image(self.resume_image(2).ok()?).ok()?;
-        for seq in shrunk.records.keys() {
-            if let Some(value) = self.memo.get_mut().get(*seq) {
-                shrunk.memo.get_mut().insert(*seq, value);
-            }
-        }
+        let mut shrunk = Self::from_image(self.resume_image(1, |seq| !self.memo.lock().contains(seq)).ok()?).ok()?;
+        let mut memo = std::mem::take(self.memo.get_mut());
+        memo.retain(|seq| shrunk.records.contains_key(&seq));
+        *shrunk.memo.get_mut() = memo;
         Some(shrunk)
     }
 
-    fn resume_image(&self, recent: usize) -> Step<Image> {
+    /// `needs_base` says which records cannot be read without the ones that they are differences from.
+    fn resume_image(&self, recent: usize, needs_base: impl Fn(u64) -> bool) -> Step<Image> {
         let (bottom, top) = Kind::Checkpoint.range();
         let (mut floor, mut heads) = self.recent_heads(recent)?;
         heads.extend(self.latest("")?);
@@ -84,7 +83,7 @@ impl Thread {
             while seq != 0 && !records.contains_key(&seq) {
                 let record = self.record(seq)?;
                 records.insert(seq, record);
-                seq = record.base;
+                seq = if needs_base(seq) { record.base } else { 0 };
             }
         }
         Ok(self.image_of(keys, Ranges::of(last, u64::MAX), records.into_values()))

@@ -92,10 +92,15 @@ impl Actor {
     /// The copy is put back only where it is known to be sound.
     async fn attempt(&mut self) -> Tiered<Attempt> {
         let tier = self.shared.tier().await?;
-        let mut held = self.held.take().filter(|held| held.era == tier.era()).unwrap_or_else(|| {
-            self.confirmed = None;
-            Box::new(Held::blank(tier.era(), self.blank.clone()))
-        });
+        // An image is made from more than a shrunk copy has.
+        let mut held = self
+            .held
+            .take()
+            .filter(|held| held.era == tier.era() && !(held.is_shrunk() && held.wants_image()))
+            .unwrap_or_else(|| {
+                self.confirmed = None;
+                Box::new(Held::blank(tier.era(), self.blank.clone()))
+            });
         if held.is_from_tier && !self.shared.sql.is_shared() {
             self.confirmed = Some(None);
         }

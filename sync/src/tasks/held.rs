@@ -20,7 +20,6 @@ use crate::{
 
 /// A log gets a new image once its commits since the last one are this much more than twice that image.
 const LOG_SLACK_BYTES: usize = 256 << 10;
-const SHRINK_SLACK_BYTES: usize = 8 << 10;
 
 pub struct Held {
     pub thread: Thread,
@@ -133,9 +132,9 @@ impl Held {
         self.shrunk_to.is_some()
     }
 
-    /// Drops its history if that may halve it, and gives the copy that held it.
+    /// Drops its history if it has grown by a quarter since that was last done, and gives the copy that held it.
     pub fn shrink(&mut self) -> Option<Thread> {
-        if self.thread.weight() < 2 * self.shrunk_to.unwrap_or(0) + SHRINK_SLACK_BYTES {
+        if self.shrunk_to.is_some_and(|weight| self.thread.weight() < weight + weight / 4) {
             return None;
         }
         let shrunk = self.thread.shrunk()?;

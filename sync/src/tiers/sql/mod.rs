@@ -244,6 +244,6 @@ impl Target {
             Self::Postgres { options, .. } => options.connect().await.map(Connection::Postgres),
             Self::Sqlite { options, .. } => options.connect().await.map(Connection::Sqlite),
         };
-        connection.map_err(|error| Fault::Away(error.to_string()))
+        connection.map_err(|error| Fault::Away(Fault::from(error).to_string()))
     }
 }

@@ -72,10 +72,11 @@ impl From<sqlx::Error> for Fault {
     fn from(error: sqlx::Error) -> Self {
         // Connection, transaction state, rollback, resources, object state, operator and system.
         const PASSING_CLASSES: [&str; 7] = ["08", "25", "40", "53", "55", "57", "58"];
-        let code = error.as_database_error().and_then(|error| error.code());
-        match code {
-            Some(code) if code.len() == 5 && !PASSING_CLASSES.contains(&&code[..2]) => Self::Refused(error.to_string()),
-            _ => Self::Away(error.to_string()),
+        let reported = error.as_database_error();
+        let cause = reported.map_or_else(|| error.to_string(), |reported| reported.message().to_owned());
+        match reported.and_then(|reported| reported.code()) {
+            Some(code) if code.len() == 5 && !PASSING_CLASSES.contains(&&code[..2]) => Self::Refused(cause),
+            _ => Self::Away(cause),
         }
     }
 }
