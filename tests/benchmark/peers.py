@@ -1,6 +1,7 @@
 """The savers that are compared, each set up at its best."""
 
 import contextlib
+import logging
 import tempfile
 
 import psycopg_pool
@@ -20,6 +21,9 @@ from .bench import drain
 
 POSTGRES_CONNECTIONS = 10
 VALKEY_CONNECTIONS = 50
+
+# The Valkey saver logs each of the calls that fail with its run, which is reported once.
+logging.getLogger("langgraph_checkpoint_aws").setLevel(logging.CRITICAL)
 
 
 class Peer:

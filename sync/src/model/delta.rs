@@ -48,7 +48,7 @@ impl<'a> Delta<'a> {
     /// `None` if the chain would cost more to read than a few whole copies, or if `old` is mostly something else.
     pub fn continuing(old: &[u8], old_cost: usize, new: &'a [u8]) -> Option<Self> {
         let affordable = 4 * new.len() + 2048;
-        (old_cost < affordable && old.len() < affordable)
+        (old_cost < affordable && old.len() < affordable && resembles(old, new))
             .then(|| Self::between(old, old_cost, new))
             .filter(|delta| delta.cost <= affordable)
     }
@@ -90,6 +90,14 @@ impl<'a> Delta<'a> {
         replace(bytes, 0, self.skip, &self.head);
         Ok(())
     }
+}
+
+/// Looks for a few pieces of the new bytes in the old. A difference from unrelated bytes only lengthens the chain.
+fn resembles(old: &[u8], new: &[u8]) -> bool {
+    const PIECES: usize = 6;
+    const PIECE_BYTES: usize = 24;
+    let pieces = new.chunks(new.len().div_ceil(PIECES).max(1)).filter_map(|part| part.get(8..8 + PIECE_BYTES));
+    new.len() < 1024 || pieces.into_iter().any(|piece| memchr::memmem::find(old, piece).is_some())
 }
 
 fn replace(bytes: &mut Vec<u8>, start: usize, end: usize, with: &[u8]) {

@@ -6,7 +6,7 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::{
     Shared,
-    group::Group,
+    group::{Group, Pace},
     held::{Held, Proposal, Verdict},
     hints,
 };
@@ -32,7 +32,7 @@ pub struct Direct {
 
 pub fn reader(sql: &Arc<Sql>, fence: Option<Era>) -> Arc<Reader> {
     let sql = sql.clone();
-    Group::new(2, move |requests: Vec<_>| {
+    Group::new(Pace::SQL, move |requests: Vec<_>| {
         let sql = sql.clone();
         async move { sql.look(fence, &requests).await }
     })
@@ -44,10 +44,11 @@ impl Direct {
         if sql.is_shared() {
             tokio::spawn(ended.clone().run_until_cancelled_owned(hints::poll_sql(shared.clone())));
         }
-        let writer = Group::new(if sql.is_shared() { 2 } else { 1 }, move |chains: Vec<Chain>| {
-            let sql = sql.clone();
-            async move { sql.store(era, &chains, sql.is_shared()).await }
-        });
+        let writer =
+            Group::new(if sql.is_shared() { Pace::SQL } else { Pace::ONE_WRITER }, move |chains: Vec<Chain>| {
+                let sql = sql.clone();
+                async move { sql.store(era, &chains, sql.is_shared()).await }
+            });
         let (sql, reader) = (shared.sql.clone(), reader(&shared.sql, Some(era)));
         Arc::new(Self { era, sql, reader, writer, ended: ended.drop_guard() })
     }

@@ -17,10 +17,25 @@ const MOST_BYTES: usize = 4 << 20;
 type Reply<A> = oneshot::Sender<Tiered<A>>;
 type Run<Q, A> = dyn Fn(Vec<Q>) -> BoxFuture<'static, Tiered<Vec<A>>> + Send + Sync;
 
+pub struct Pace {
+    /// How many runs may be under way at once.
+    workers: usize,
+    /// This many requests leave without the others that are ready, so that the store works while those are prepared.
+    ripe: Option<usize>,
+}
+
+impl Pace {
+    /// A round trip is cheap.
+    pub const REDIS: Self = Self { workers: 16, ripe: Some(16) };
+    /// A transaction is dear, and takes one of few connections.
+    pub const SQL: Self = Self { workers: 2, ripe: None };
+    pub const ONE_WRITER: Self = Self { workers: 1, ripe: None };
+}
+
 /// Its queue is as bounded as its callers are, since each waits for its answer.
 pub struct Group<Q, A> {
     queue: Mutex<Queue<Q, A>>,
-    most_workers: usize,
+    pace: Pace,
     run: Box<Run<Q, A>>,
 }
 
@@ -30,13 +45,13 @@ struct Queue<Q, A> {
 }
 
 impl<Q: Send + 'static, A: Send + 'static> Group<Q, A> {
-    /// `run` gives one answer for each request, in order. Up to `most_workers` runs are under way at once.
-    pub fn new<F>(most_workers: usize, run: impl Fn(Vec<Q>) -> F + Send + Sync + 'static) -> Arc<Self>
+    /// `run` gives one answer for each request, in order.
+    pub fn new<F>(pace: Pace, run: impl Fn(Vec<Q>) -> F + Send + Sync + 'static) -> Arc<Self>
     where
         F: Future<Output = Tiered<Vec<A>>> + Send + 'static,
     {
         let queue = Mutex::new(Queue { waiting: VecDeque::new(), workers: 0 });
-        Arc::new(Self { queue, most_workers, run: Box::new(move |requests| run(requests).boxed()) })
+        Arc::new(Self { queue, pace, run: Box::new(move |requests| run(requests).boxed()) })
     }
 
     pub async fn ask(self: &Arc<Self>, request: Q, bytes: usize) -> Tiered<A> {
@@ -44,18 +59,21 @@ impl<Q: Send + 'static, A: Send + 'static> Group<Q, A> {
         {
             let mut queue = self.queue.lock();
             // Otherwise a worker is on its way to the queue, or all are busy.
-            if queue.waiting.is_empty() && queue.workers < self.most_workers {
+            let is_ripe = self.pace.ripe == Some(queue.waiting.len() + 1);
+            if (queue.waiting.is_empty() || is_ripe) && queue.workers < self.pace.workers {
                 queue.workers += 1;
-                tokio::spawn(self.clone().work());
+                tokio::spawn(self.clone().work(is_ripe));
             }
             queue.waiting.push_back((request, bytes, sender));
         }
         answer.await.unwrap_or_else(|_| Err(Code::Internal.because("a round trip gave no answer").into()))
     }
 
-    async fn work(self: Arc<Self>) {
-        // Lets the tasks that are ready add their requests.
-        tokio::task::yield_now().await;
+    async fn work(self: Arc<Self>, is_ripe: bool) {
+        if !is_ripe {
+            // Lets the tasks that are ready add their requests.
+            tokio::task::yield_now().await;
+        }
         while let Some((requests, senders)) = self.take() {
             match std::panic::AssertUnwindSafe((self.run)(requests)).catch_unwind().await {
                 Ok(Ok(answers)) => {

@@ -13,7 +13,7 @@ use super::{
     Shared,
     backlog::Backlog,
     direct::{Reader, reader},
-    group::Group,
+    group::{Group, Pace},
     held::{Held, Proposal, Verdict},
     hints,
     syncer::Syncer,
@@ -61,7 +61,7 @@ impl Session {
             ($call:ident) => {
                 Vec::from_iter((0..redis.partitions()).map(|partition| {
                     let redis = redis.clone();
-                    Group::new(4, move |requests: Vec<_>| {
+                    Group::new(Pace::REDIS, move |requests: Vec<_>| {
                         let redis = redis.clone();
                         async move { redis.$call(partition, &requests).await }
                     })
@@ -69,7 +69,7 @@ impl Session {
             };
         }
         let urgent_syncer = syncer.clone();
-        let urgent = Group::new(2, move |keys: Vec<Key>| {
+        let urgent = Group::new(Pace::SQL, move |keys: Vec<Key>| {
             let (syncer, answers) = (urgent_syncer.clone(), vec![(); keys.len()]);
             async move { syncer.sync(keys).await.map(|()| answers) }
         });
