@@ -141,3 +141,9 @@ pub struct Image {
     pub seqs: Ranges<u64>,
     pub records: Vec<Record>,
 }
+
+impl Image {
+    pub fn bytes(&self) -> usize {
+        self.records.iter().map(Record::size).sum()
+    }
+}

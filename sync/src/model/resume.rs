@@ -25,8 +25,7 @@ impl Thread {
             return Ok(self.image_of(self.keys.clone(), self.seqs.clone(), self.records.values()));
         }
         let image = self.resume_image(24, |_| true)?;
-        let fits = image.records.iter().map(Record::size).sum::<usize>() <= Self::LARGEST_IMAGE_BYTES;
-        Ok(if fits { image } else { self.bare_image() })
+        Ok(if image.bytes() <= Self::LARGEST_IMAGE_BYTES { image } else { self.bare_image() })
     }
 
     /// Only the summary: every record is then read from SQL.

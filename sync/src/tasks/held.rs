@@ -11,15 +11,17 @@ use crate::{
     },
     epoch::control::Era,
     model::{
-        commit::{Commit, Head, Position, Summary},
+        commit::{Commit, Head, Image, Position, Summary},
         key::Key,
         thread::Thread,
     },
     tiers::{redis::frame::Frame, sql::Looked},
 };
 
-/// A log gets a new image once its commits since the last one are this much more than twice that image.
+/// A log gets a new image once its commits since the last one are this much more than twice an image.
 const LOG_SLACK_BYTES: usize = 256 << 10;
+/// A log this long is cut even if what resuming needs is not at hand.
+const OVERDUE_LOG_BYTES: usize = 16 << 20;
 
 pub struct Held {
     pub thread: Thread,
@@ -123,9 +125,18 @@ impl Held {
         self.bytes_since_image > LOG_SLACK_BYTES + 2 * self.image_bytes
     }
 
-    /// Whether its log must be cut even if what resuming needs is not at hand.
-    pub fn needs_image(&self) -> bool {
-        self.bytes_since_image > 64 * LOG_SLACK_BYTES
+    /// The frame of a proposed commit. One that removes records has an image, so that its sync drops what held them.
+    pub fn frame_of(&mut self, commit: &Commit) -> (Bytes, Frame) {
+        let mut image = None;
+        if commit.is_destructive() || self.wants_image() {
+            let is_overdue = self.bytes_since_image > OVERDUE_LOG_BYTES;
+            image = self.thread.image().ok().or_else(|| is_overdue.then(|| self.thread.bare_image()));
+            self.image_bytes = image.as_ref().map_or(self.image_bytes, Image::bytes);
+        }
+        // A log that has grown along with the state has nothing to drop yet.
+        let image = image.filter(|_| commit.is_destructive() || self.wants_image());
+        let image = image.map(|image| Image { head: commit.head, ..image });
+        Frame::build(commit.head, &commit.summary, Some(commit), image.as_ref())
     }
 
     pub fn is_shrunk(&self) -> bool {

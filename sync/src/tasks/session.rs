@@ -22,7 +22,7 @@ use crate::{
     api::error::{Code, Error},
     epoch::control::Era,
     model::{
-        commit::{Commit, Head, Image, Position, Summary},
+        commit::{Head, Position, Summary},
         key::{Key, Scope},
         thread::Thread,
     },
@@ -146,7 +146,7 @@ impl Session {
         let mut sent = None;
         if let Some(commit) = proposal.commit.take() {
             let frame;
-            (request.frame, frame) = frame_of(held, &commit);
+            (request.frame, frame) = held.frame_of(&commit);
             self.backlog.keep(key, commit.head, frame.commit.clone())?;
             sent = Some((commit.head, frame));
         }
@@ -220,12 +220,4 @@ impl Session {
         held.count(&frame);
         Ok(Verdict::Moved(None))
     }
-}
-
-/// A commit that removes records comes with an image, so that the frames that held them go with its sync.
-fn frame_of(held: &Held, commit: &Commit) -> (Bytes, Frame) {
-    let image = || held.thread.image().ok().or_else(|| held.needs_image().then(|| held.thread.bare_image()));
-    let image = (commit.is_destructive() || held.wants_image()).then(image).flatten();
-    let image = image.map(|image| Image { head: commit.head, ..image });
-    Frame::build(commit.head, &commit.summary, Some(commit), image.as_ref())
 }
