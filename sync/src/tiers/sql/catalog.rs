@@ -18,12 +18,12 @@ fn entry(row: &Row) -> Tiered<CatalogEntry> {
 impl Sql {
     pub async fn catalog_changed_after(&self, revision: u64) -> Tiered<Vec<CatalogEntry>> {
         let changed = "SELECT namespace, revision, document FROM @catalog WHERE revision > $1 ORDER BY revision";
-        self.begin(Access::Search).await?.finish(changed, &[revision.into()]).await?.iter().map(entry).collect()
+        self.begin(Access::Read(None)).await?.finish(changed, &[revision.into()]).await?.iter().map(entry).collect()
     }
 
     pub async fn catalog_entry(&self, namespace: &Namespace) -> Tiered<Option<CatalogEntry>> {
         let one = "SELECT namespace, revision, document FROM @catalog WHERE namespace = $1";
-        let rows = self.begin(Access::Search).await?.finish(one, &[namespace.as_str().into()]).await?;
+        let rows = self.begin(Access::Read(None)).await?.finish(one, &[namespace.as_str().into()]).await?;
         rows.first().map(entry).transpose()
     }
 
@@ -65,7 +65,7 @@ impl Sql {
     pub async fn catalog_module(&self, namespace: &Namespace, digest: &str) -> Tiered<Option<Vec<u8>>> {
         let module = "SELECT data FROM @modules WHERE namespace = $1 AND digest = $2";
         let rows =
-            self.begin(Access::Search).await?.finish(module, &[namespace.as_str().into(), digest.into()]).await?;
+            self.begin(Access::Read(None)).await?.finish(module, &[namespace.as_str().into(), digest.into()]).await?;
         rows.first().map(|row| Ok(row.slice(0)?.to_vec())).transpose()
     }
 }

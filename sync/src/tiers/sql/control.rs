@@ -48,7 +48,7 @@ impl Sql {
                 member as i64
             )
         });
-        let mut tx = self.begin(if self.is_shared() { Access::Coordinate } else { Access::Search }).await?;
+        let mut tx = self.begin(if self.is_shared() { Access::Coordinate } else { Access::Read(None) }).await?;
         let read = "SELECT catalog_revision, (SELECT count(*) FROM @threads WHERE parked = 1) FROM @control";
         let rows = tx.script(&format!("{beat} {read}")).await?;
         tx.commit().await?;

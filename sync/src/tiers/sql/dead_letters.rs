@@ -24,7 +24,7 @@ impl Sql {
                        JOIN (SELECT thread, count(*) AS count, min(since) AS since, max(error) AS error
                              FROM @parked GROUP BY thread) AS letters ON thread = key
                        WHERE namespace = $1 AND parked = 1 ORDER BY letters.since LIMIT 1000";
-        let rows = self.begin(Access::Search).await?.finish(letters, &[namespace.as_str().into()]).await?;
+        let rows = self.begin(Access::Read(None)).await?.finish(letters, &[namespace.as_str().into()]).await?;
         let letters = rows.iter().map(|row| {
             Ok(DeadLetter {
                 thread_id: decode::<Summary>(row.slice(0)?)?.name,
@@ -39,12 +39,12 @@ impl Sql {
     /// A random few, so that retries reach all of them in time.
     pub async fn some_parked(&self) -> Tiered<Vec<Key>> {
         let parked = "SELECT key FROM @threads WHERE parked = 1 ORDER BY random() LIMIT 100";
-        self.begin(Access::Search).await?.finish(parked, &[]).await?.iter().map(|row| row.key(0)).collect()
+        self.begin(Access::Read(None)).await?.finish(parked, &[]).await?.iter().map(|row| row.key(0)).collect()
     }
 
     pub async fn is_parked(&self, key: &Key) -> Tiered<bool> {
         let parked = "SELECT 1 FROM @threads WHERE key = $1 AND parked = 1";
-        Ok(!self.begin(Access::Load(None)).await?.finish(parked, &[key.into()]).await?.is_empty())
+        Ok(!self.begin(Access::Read(None)).await?.finish(parked, &[key.into()]).await?.is_empty())
     }
 
     /// Unpacks a thread's parked commits, if it has any. No reader can tell the difference, so any era will do.

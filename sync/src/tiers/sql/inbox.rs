@@ -48,7 +48,7 @@ impl Sql {
         );
         let (mut after, mut stranded) = (Vec::new(), 0);
         loop {
-            let mut tx = self.begin(Access::Load(Some(fence))).await?;
+            let mut tx = self.begin(Access::Read(Some(fence))).await?;
             let mut threads: BTreeMap<Key, Vec<(Commit, bool)>> = BTreeMap::new();
             for row in tx.query(&page, &[after[..].into()]).await? {
                 threads.entry(row.key(0)?).or_default().push((decode(row.slice(2)?)?, row.number(1)? == 1));

@@ -79,7 +79,7 @@ impl Known {
 impl Sql {
     /// Compares threads with the copies that their callers have, in one snapshot.
     pub async fn look(&self, fence: Option<Era>, requests: &[(Key, Known)]) -> Tiered<Vec<Result<Looked, Error>>> {
-        let mut tx = self.begin(Access::Load(fence)).await?;
+        let mut tx = self.begin(Access::Read(fence)).await?;
         let stored = tx.stored(requests.iter().map(|(key, _)| key)).await?;
         let mut starts = HashMap::new();
         for (key, known) in requests {
@@ -117,7 +117,7 @@ impl Sql {
 
     /// `round` counts the reads that this operation has made.
     pub async fn history(&self, key: &Key, generation: u64, need: Need, round: u32) -> Tiered<History> {
-        let mut tx = self.begin(Access::Load(None)).await?;
+        let mut tx = self.begin(Access::Read(None)).await?;
         let stored = tx.stored([key].into_iter()).await?.remove(key);
         let history = match stored.map(|stored| (stored.summary.generation.cmp(&generation), stored)) {
             None | Some((Ordering::Less, _)) => History::Behind,

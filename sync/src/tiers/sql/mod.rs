@@ -45,9 +45,8 @@ const COORDINATION_LOCK_TIMEOUT: Duration = Duration::from_millis(1_500);
 const SERVER_STATEMENT_TIMEOUT: Duration = Duration::from_secs(55);
 const WAIT_FOR_LOCKS: &str = "SET LOCAL lock_timeout = 0;";
 const SLOWEST_BYTES_PER_MS: u64 = 4_000;
-/// With few or old statistics the planner would rather read a whole thread and sort it.
-const BY_INDEX: &str =
-    "SET LOCAL enable_sort = off; SET LOCAL enable_bitmapscan = off; SET LOCAL enable_seqscan = off;";
+/// With few or old statistics the planner would rather read far more than a page and sort it.
+const BY_INDEX: &str = "SET LOCAL jit = off; SET LOCAL enable_sort = off; SET LOCAL enable_bitmapscan = off; SET LOCAL enable_seqscan = off;";
 
 pub struct Sql {
     target: Target,
@@ -71,10 +70,8 @@ enum Target {
 
 #[derive(Clone, Copy)]
 enum Access {
-    /// Reads one snapshot.
-    Search,
-    /// The same, by primary keys and ranges of them.
-    Load(Option<Era>),
+    /// Reads one snapshot, of this era if one is given.
+    Read(Option<Era>),
     Write {
         fence: Option<Era>,
         bytes: usize,
@@ -168,15 +165,15 @@ impl Sql {
                  SET LOCAL lock_timeout = {lock}; SET LOCAL statement_timeout = {statement};"
             )
         };
-        let read = || begin("REPEATABLE READ READ ONLY", READ_IDLE_TIMEOUT, LOCK_TIMEOUT) + "SET LOCAL jit = off;";
         let write = |bytes: usize, lock| {
             begin("READ COMMITTED", IDLE_TIMEOUT + Duration::from_millis(bytes as u64 / SLOWEST_BYTES_PER_MS), lock)
         };
         let (mut opening, fence) = match access {
-            Access::Search | Access::Load(_) if !self.is_shared() => ("BEGIN".to_owned(), None),
+            Access::Read(_) if !self.is_shared() => ("BEGIN".to_owned(), None),
             _ if !self.is_shared() => ("BEGIN IMMEDIATE".to_owned(), None),
-            Access::Search => (read(), None),
-            Access::Load(fence) => (read() + BY_INDEX, fence),
+            Access::Read(fence) => {
+                (begin("REPEATABLE READ READ ONLY", READ_IDLE_TIMEOUT, LOCK_TIMEOUT) + BY_INDEX, fence)
+            }
             Access::Write { fence, bytes } => (
                 format!("{} SELECT pg_advisory_xact_lock_shared({});", write(bytes, LOCK_TIMEOUT), self.fence_lock),
                 fence,

@@ -25,6 +25,8 @@ use crate::{
 
 /// A label with up to this many threads is searched through them, and any other in the order of the answer.
 const FEW_THREADS: usize = 1_000;
+/// Up to this many are each asked for their part of a page, with no scan of the namespace.
+const THREADS_ASKED_DIRECTLY: usize = 64;
 const SCAN_ROWS: usize = 500;
 
 pub struct ThreadQuery {
@@ -49,14 +51,43 @@ pub struct Candidate {
 /// A thread's id in SQL, and its name.
 pub type Named = (u64, ThreadId);
 
+/// The threads that may have all of some labels.
+enum Labelled {
+    Few(HashSet<u64>),
+    /// Those with each of these, which many threads have.
+    Many(Vec<Bytes>),
+}
+
+/// No thread has the id 0, which keeps the list from being empty.
+fn list(ids: &HashSet<u64>) -> String {
+    ids.iter().fold("0".to_owned(), |list, id| list + &format!(",{id}"))
+}
+
 impl Sql {
+    fn has_labels(&self, column: &str, labels: &[Bytes]) -> String {
+        let has = |label: &Bytes| {
+            let label = self.literal(label);
+            format!(" AND (SELECT 1 FROM @records AS l WHERE l.thread = {column} AND l.lookup = {label} LIMIT 1) = 1")
+        };
+        "TRUE".to_owned() + &labels.iter().map(has).collect::<String>()
+    }
+
     /// Last changed first.
     pub async fn threads(&self, namespace: &Namespace, query: &ThreadQuery) -> Tiered<Vec<Candidate>> {
-        let mut tx = self.begin(Access::Search).await?;
-        let mut labelled = tx.labelled(namespace, &query.labels, "id").await?;
-        if !query.labels.is_empty() && !tx.parked(namespace).await?.is_empty() {
-            labelled = format!("(parked = 1 OR {labelled})");
-        }
+        let mut tx = self.begin(Access::Read(None)).await?;
+        let (source, labelled) = match tx.labelled(namespace, &query.labels).await? {
+            Labelled::Few(mut ids) => {
+                ids.extend(tx.parked(namespace).await?);
+                // The limit keeps the planner from walking the whole namespace in order instead.
+                (
+                    format!("(SELECT * FROM @threads WHERE id IN ({}) LIMIT {}) AS few", list(&ids), ids.len()),
+                    "TRUE".to_owned(),
+                )
+            }
+            Labelled::Many(labels) => {
+                ("@threads".to_owned(), format!("(parked = 1 OR {})", self.has_labels("id", &labels)))
+            }
+        };
         let state = match query.status {
             None => "state IN (1, 2)",
             Some(ThreadStatus::Idle) => "state IN (1, 2) AND state <> 2",
@@ -65,7 +96,7 @@ impl Sql {
         let latest = if query.with_latest { "t.latest" } else { "0" };
         let threads = format!(
             "SELECT id, summary, parked, (SELECT data FROM @records WHERE thread = t.id AND seq = {latest})
-             FROM (SELECT * FROM @threads
+             FROM (SELECT * FROM {source}
                    WHERE namespace = $1 AND {state} AND updated_at >= $2 AND (updated_at, id) < ($3, $4) AND {labelled}
                    ORDER BY updated_at DESC, id DESC LIMIT $5) AS t
              ORDER BY updated_at DESC, id DESC"
@@ -84,9 +115,16 @@ impl Sql {
     /// The threads that may have checkpoints on the next page of a list, and the place down to which that holds.
     pub async fn listed_threads(&self, namespace: &Namespace, query: &Query) -> Tiered<(Vec<Named>, Option<Place>)> {
         const MOST_SCANS: usize = 20;
-        let mut tx = self.begin(Access::Search).await?;
+        let mut tx = self.begin(Access::Read(None)).await?;
         let labels = query.filter.as_ref().map(|filter| filter.labels()).unwrap_or_default();
-        let labelled = tx.labelled(namespace, &labels, "r.thread").await?;
+        let labelled = match tx.labelled(namespace, &labels).await? {
+            Labelled::Few(ids) if ids.len() <= THREADS_ASKED_DIRECTLY => {
+                let threads = tx.names_with_parked(namespace, ids).await?;
+                return tx.commit().await.map(|()| (threads, None));
+            }
+            Labelled::Few(ids) => format!("r.thread IN ({})", list(&ids)),
+            Labelled::Many(labels) => self.has_labels("r.thread", &labels),
+        };
         let size = if query.filter.is_none() { (4 * query.limit).min(SCAN_ROWS) } else { SCAN_ROWS };
         let scan = format!(
             "SELECT lookup, thread, data FROM @records AS r
@@ -129,7 +167,7 @@ impl Sql {
 
     /// The threads that may have one of these labels.
     pub async fn threads_labelled(&self, namespace: &Namespace, labels: &[Bytes]) -> Tiered<Vec<Named>> {
-        let mut tx = self.begin(Access::Load(None)).await?;
+        let mut tx = self.begin(Access::Read(None)).await?;
         let scope = Param::Integer(Some(Scope::of(namespace).0));
         let labels: Vec<[Param; 2]> = labels.iter().map(|label| [scope, label[..].into()]).collect();
         let found = "SELECT DISTINCT thread FROM {rows} JOIN @records ON scope = column1 AND lookup = column2";
@@ -150,26 +188,26 @@ impl Sql {
             next("$1"),
             next("name")
         );
-        let rows = self.begin(Access::Load(None)).await?.finish(&names, &[after.into()]).await?;
+        let rows = self.begin(Access::Read(None)).await?.finish(&names, &[after.into()]).await?;
         rows.iter().map(|row| Ok(Namespace::new(row.text(0)?)?)).collect()
     }
 
     pub async fn deleted_since(&self, namespace: &Namespace, since: u64) -> Tiered<bool> {
         let deleted = "SELECT 1 FROM @threads WHERE namespace = $1 AND deleted_at > 0 AND deleted_at >= $2 LIMIT 1";
         let params = [namespace.as_str().into(), since.into()];
-        Ok(!self.begin(Access::Load(None)).await?.finish(deleted, &params).await?.is_empty())
+        Ok(!self.begin(Access::Read(None)).await?.finish(deleted, &params).await?.is_empty())
     }
 
     /// Some threads that have records but no checkpoint to show, and no change since this time.
     pub async fn with_strays(&self, before: u64) -> Tiered<Vec<(Key, Namespace)>> {
         let late = "SELECT key, namespace FROM @threads WHERE state = 3 AND updated_at < $1 LIMIT 1000";
-        let rows = self.begin(Access::Load(None)).await?.finish(late, &[before.into()]).await?;
+        let rows = self.begin(Access::Read(None)).await?.finish(late, &[before.into()]).await?;
         rows.iter().map(|row| Ok((row.key(0)?, Namespace::new(row.text(1)?)?))).collect()
     }
 
     /// The threads that were stored with `announce` since a PostgreSQL snapshot, and the snapshot to give next time.
     pub async fn written_since(&self, snapshot: Option<&str>) -> Tiered<(Vec<Summary>, String)> {
-        let mut tx = self.begin(Access::Load(None)).await?;
+        let mut tx = self.begin(Access::Read(None)).await?;
         let current = tx.script("SELECT txid_current_snapshot()::text").await?[0].text(0)?.to_owned();
         let written = "SELECT summary FROM @threads WHERE written >= txid_snapshot_xmin($1::txid_snapshot)
                        AND NOT txid_visible_in_snapshot(written, $1::txid_snapshot)";
@@ -180,7 +218,7 @@ impl Sql {
     /// A page of every thread's key, in order.
     pub async fn keys_after(&self, after: &[u8]) -> Tiered<Vec<Key>> {
         let keys = "SELECT key FROM @threads WHERE key > $1 ORDER BY key LIMIT 5000";
-        self.begin(Access::Load(None))
+        self.begin(Access::Read(None))
             .await?
             .finish(keys, &[after.into()])
             .await?
@@ -191,26 +229,18 @@ impl Sql {
 }
 
 impl Transaction<'_> {
-    /// A condition that holds where the thread in `column` may have all of the labels.
-    async fn labelled(&mut self, namespace: &Namespace, labels: &[Bytes], column: &str) -> Tiered<String> {
+    async fn labelled(&mut self, namespace: &Namespace, labels: &[Bytes]) -> Tiered<Labelled> {
         let scope = Param::Integer(Some(Scope::of(namespace).0));
         let holders = format!("SELECT thread FROM @records WHERE scope = $1 AND lookup = $2 LIMIT {FEW_THREADS}");
-        let mut conditions = vec!["TRUE".to_owned()];
+        let mut few: Option<HashSet<u64>> = None;
         for label in labels {
             let rows = self.query(&holders, &[scope, label[..].into()]).await?;
-            conditions.push(match rows.len() {
-                0 => return Ok("FALSE".to_owned()),
-                FEW_THREADS => format!(
-                    "(SELECT 1 FROM @records AS label WHERE label.thread = {column} AND label.lookup = {} LIMIT 1) = 1",
-                    self.sql.literal(label)
-                ),
-                _ => {
-                    let ids = rows.iter().map(|row| Ok(row.number(0)?.to_string()));
-                    format!("{column} IN ({})", ids.collect::<Tiered<Vec<_>>>()?.join(","))
-                }
-            });
+            if rows.len() < FEW_THREADS {
+                let ids = rows.iter().map(|row| row.number(0)).collect::<Tiered<HashSet<_>>>()?;
+                few = Some(few.map_or_else(|| ids.clone(), |few| &few & &ids));
+            }
         }
-        Ok(conditions.join(" AND "))
+        Ok(few.map_or_else(|| Labelled::Many(labels.to_vec()), Labelled::Few))
     }
 
     /// The indexes know nothing of what is parked, so these threads are always candidates.
