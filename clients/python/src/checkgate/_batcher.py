@@ -1,8 +1,8 @@
 """Sends the calls of one event loop in shared requests.
 
-Calls made in one turn of the loop share batches. A batch has a connection to itself and each call returns as soon as
-its own frame arrives, so a slow operation holds up neither its batch nor the next. A cancelled call only leaves a
-finished future behind: its response is still read to the end.
+Calls made in one turn of the loop form a batch. A batch has a connection to itself and each call returns as soon as its
+own frame arrives, so a slow operation holds up neither its batch nor the next. A cancelled call only leaves a finished
+future behind: its response is still read to the end.
 """
 
 import asyncio
@@ -16,8 +16,6 @@ from .errors import CheckgateError, unexpected
 _CONNECTIONS = 128
 # Keeps small calls from waiting behind the upload of a large one.
 _BATCH_BYTES = 1024 * 1024
-# This many calls do not wait for the end of the turn, so that the gateway works on them while the next are made.
-_EARLY_BATCH = 16
 
 Answer = asyncio.Future[Any]
 
@@ -41,8 +39,6 @@ class Batcher:
             self._idle.pop().send(_wire.request(self._head, (operation,), len(operation)), [answer])
         else:
             self._waiting.append((operation, answer))
-            if len(self._waiting) == _EARLY_BATCH:
-                self._send_waiting()
             self._flush_soon()
         return answer
 
@@ -72,9 +68,6 @@ class Batcher:
     def _flush(self) -> None:
         self._flush_is_due = False
         self._calls_come_alone = len(self._waiting) == 1 and len(self._idle) == len(self._connections)
-        self._send_waiting()
-
-    def _send_waiting(self) -> None:
         while self._waiting and (self._idle or len(self._connections) < _CONNECTIONS):
             request, answers = self._take_batch()
             if not answers:
