@@ -18,8 +18,10 @@ use crate::{
     tiers::{redis::frame::Frame, sql::Looked},
 };
 
-/// A log gets a new image once its commits since the last one are this much more than twice an image.
+/// A log gets a new image once its commits since the last one are this much more than four images. The log of
+/// a chat, which is about three times its image, is thus left whole.
 const LOG_SLACK_BYTES: usize = 256 << 10;
+const LONGEST_UNCUT_BYTES: usize = 128 << 20;
 /// A log this long is cut even if what resuming needs is not at hand.
 const OVERDUE_LOG_BYTES: usize = 16 << 20;
 
@@ -122,7 +124,7 @@ impl Held {
     }
 
     pub fn wants_image(&self) -> bool {
-        self.bytes_since_image > LOG_SLACK_BYTES + 2 * self.image_bytes
+        self.bytes_since_image > (LOG_SLACK_BYTES + 4 * self.image_bytes).min(LONGEST_UNCUT_BYTES)
     }
 
     /// The frame of a proposed commit. One that removes records has an image, so that its sync drops what held them.

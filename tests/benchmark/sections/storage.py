@@ -9,6 +9,7 @@ from ..peers import CheckgatePeer, PostgresPeer
 from ..report import Table, size, times, verdict
 from ..runners import configs, play_checked
 
+_STORES = ("PostgreSQL", "Redis, bytes stored", "Redis, with the room that it keeps for appends")
 _TABLE_BYTES = "SELECT sum(pg_total_relation_size(relid))::bigint FROM pg_stat_user_tables"
 
 
@@ -29,7 +30,7 @@ def storage(bench):
     for load, factor in targets:
         official = PostgresPeer(bench.postgres.create_database())
         theirs = _table_bytes(bench, official, official.url, load)
-        ours, hot = measured[load.name] = _checkgate_bytes(bench, load)
+        ours, _, hot = measured[load.name] = _checkgate_bytes(bench, load)
         ratio = theirs / ours
         table.add(load.name, size(theirs), size(ours), times(ratio), verdict(f"{factor}x", ratio >= factor), size(hot))
     yield table
@@ -37,7 +38,7 @@ def storage(bench):
     turns = len(chat.conversations[0])
     doubled = _checkgate_bytes(bench, loads.chat(bench, 2 * turns))
     table = Table("Twice the turns", "Store", f"{turns} turns", f"{2 * turns} turns", "Growth", "Target")
-    for store, once, twice in zip(("PostgreSQL", "Redis"), measured[chat.name], doubled, strict=True):
+    for store, once, twice in zip(_STORES, measured[chat.name], doubled, strict=True):
         table.add(store, size(once), size(twice), times(twice / once), verdict("about 2x", twice / once <= 2.3))
     yield table
 
@@ -56,8 +57,11 @@ def _checkgate_bytes(bench, load):
     """In PostgreSQL, empty tables included, and what the load added to Redis."""
     with Redis() as redis, Gateway(database=bench.postgres.create_database(), redis=redis.url) as gateway:
         before = _key_bytes(redis.client)
-        return _table_bytes(bench, CheckgatePeer(gateway), gateway.database, load), _key_bytes(redis.client) - before
+        in_sql = _table_bytes(bench, CheckgatePeer(gateway), gateway.database, load)
+        return in_sql, *(after - empty for after, empty in zip(_key_bytes(redis.client), before, strict=True))
 
 
 def _key_bytes(client):
-    return sum(client.memory_usage(key, samples=0) or 0 for key in client.scan_iter(count=1000))
+    """The threads' lengths, and the memory of every key."""
+    stored = sum(client.strlen(key) for key in client.scan_iter(count=1000, _type="string"))
+    return stored, sum(client.memory_usage(key, samples=0) or 0 for key in client.scan_iter(count=1000))

@@ -45,8 +45,9 @@ const COORDINATION_LOCK_TIMEOUT: Duration = Duration::from_millis(1_500);
 const SERVER_STATEMENT_TIMEOUT: Duration = Duration::from_secs(55);
 const WAIT_FOR_LOCKS: &str = "SET LOCAL lock_timeout = 0;";
 const SLOWEST_BYTES_PER_MS: u64 = 4_000;
-/// With few or old statistics the planner would rather read far more than a page and sort it.
-const BY_INDEX: &str = "SET LOCAL jit = off; SET LOCAL enable_sort = off; SET LOCAL enable_bitmapscan = off; SET LOCAL enable_seqscan = off;";
+/// Every statement here goes by an index. With few or old statistics the planner would rather read a whole table.
+const BY_INDEX: &str = "SET LOCAL jit = off; SET LOCAL enable_sort = off; SET LOCAL enable_seqscan = off;
+    SET LOCAL enable_bitmapscan = off; SET LOCAL enable_hashjoin = off; SET LOCAL enable_mergejoin = off;";
 
 pub struct Sql {
     target: Target,
@@ -162,7 +163,7 @@ impl Sql {
             let (idle, lock, statement) = (idle.as_millis(), lock.as_millis(), SERVER_STATEMENT_TIMEOUT.as_millis());
             format!(
                 "BEGIN ISOLATION LEVEL {mode}; SET LOCAL idle_in_transaction_session_timeout = {idle};
-                 SET LOCAL lock_timeout = {lock}; SET LOCAL statement_timeout = {statement};"
+                 SET LOCAL lock_timeout = {lock}; SET LOCAL statement_timeout = {statement}; {BY_INDEX}"
             )
         };
         let write = |bytes: usize, lock| {
@@ -171,9 +172,7 @@ impl Sql {
         let (mut opening, fence) = match access {
             Access::Read(_) if !self.is_shared() => ("BEGIN".to_owned(), None),
             _ if !self.is_shared() => ("BEGIN IMMEDIATE".to_owned(), None),
-            Access::Read(fence) => {
-                (begin("REPEATABLE READ READ ONLY", READ_IDLE_TIMEOUT, LOCK_TIMEOUT) + BY_INDEX, fence)
-            }
+            Access::Read(fence) => (begin("REPEATABLE READ READ ONLY", READ_IDLE_TIMEOUT, LOCK_TIMEOUT), fence),
             Access::Write { fence, bytes } => (
                 format!("{} SELECT pg_advisory_xact_lock_shared({});", write(bytes, LOCK_TIMEOUT), self.fence_lock),
                 fence,

@@ -41,7 +41,7 @@ local function exchange(key, request, frame)
   end
   if frame == '' then return CURRENT, 0, entry or '', '' end
 
-  -- Only an unsynced log can be this long, since a sync drops what is before the last image.
+  -- A synced log is cut before it is this long.
   if entry and redis.call('STRLEN', key) + #frame > LONGEST_LOG then return FULL, 0, entry, '' end
   local length = redis.call('APPEND', key, frame)
   if not entry then
