@@ -259,6 +259,10 @@ def run_fault(fault, deployment, ledger, chance, *, lead=0.5, hold=1.0):
         if deployment.size > 1 or not fault.takes_a_gateway:
             ledger.wait_for_service(writes=2)
         mended = time.monotonic()
+    # An evicted backlog is noticed only when it is next used or synced. Left until then, it would overlap the next
+    # fault. A search syncs the namespace.
+    search = f"{ledger.path}/threads?limit=1"
+    wait_until(lambda: deployment.gateways[0].http.get(search).is_success, "the backlog to be synced", timeout=90)
     settle(deployment.gateways)
     ledger.wait_for_service()
 
