@@ -15,7 +15,7 @@ use axum::{
     http::header,
 };
 use bytes::Bytes;
-use checkgate_sync::{Code, Error, Result};
+use checkgate_sync::{Code, Error, Result, json};
 use http_body_util::BodyExt;
 use serde::de::DeserializeOwned;
 use tokio::time::{Instant, timeout_at};
@@ -160,20 +160,8 @@ pub fn decode_text(bytes: &[u8]) -> Result<Cow<'_, str>> {
 }
 
 /// Counts the commas of the top two levels, without building anything.
-fn outer_entries(json: &str) -> usize {
-    let (mut entries, mut depth, mut in_string) = (0, 0_isize, false);
-    let mut bytes = json.bytes();
-    while let Some(byte) = bytes.next() {
-        match (in_string, byte) {
-            (_, b'"') => in_string = !in_string,
-            (true, b'\\') => _ = bytes.next(),
-            (false, b'{' | b'[') => depth += 1,
-            (false, b'}' | b']') => depth -= 1,
-            (false, b',') if depth <= 2 => entries += 1,
-            _ => {}
-        }
-    }
-    entries
+fn outer_entries(text: &str) -> usize {
+    json::punctuation(text.as_bytes()).filter(|&(mark, depth)| mark == b',' && depth <= 2).count()
 }
 
 #[cfg(test)]

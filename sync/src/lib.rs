@@ -17,6 +17,7 @@ pub use api::{
 pub use engine::{Catalog, Config, Engine, accept_loss};
 pub use model::{
     guard::{Guard, GuardMode, GuardRules},
-    msgpack,
+    json, msgpack, now,
+    read::SENDS_IN_CHANNEL_SINCE,
 };
 pub use tiers::sql::CatalogEntry;

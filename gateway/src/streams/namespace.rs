@@ -2,11 +2,7 @@
 //!
 //! Live changes come from hints. What a listener missed is found by searching the threads that changed since its cursor.
 
-use std::{
-    collections::HashSet,
-    sync::Arc,
-    time::{SystemTime, UNIX_EPOCH},
-};
+use std::{collections::HashSet, sync::Arc};
 
 use bytes::Bytes;
 use checkgate_sync::{
@@ -16,6 +12,7 @@ use checkgate_sync::{
         limits::PAGE_ITEMS,
         readable::ThreadSearch,
     },
+    now,
 };
 use serde::Serialize;
 use tokio::{
@@ -65,10 +62,6 @@ impl NamespaceTopic {
             Change::Missed => Notice::Missed,
         });
     }
-}
-
-fn now() -> u64 {
-    SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_millis() as u64
 }
 
 fn json(data: &impl Serialize) -> String {

@@ -18,7 +18,7 @@ use crate::api::{
 
 pub(super) const TASKS: &str = "__pregel_tasks";
 /// Below this `v`, a checkpoint's pending sends are among its parent's writes.
-const SENDS_IN_CHANNEL_SINCE: i64 = 4;
+pub const SENDS_IN_CHANNEL_SINCE: i64 = 4;
 
 /// A stored checkpoint.
 #[derive(Clone)]

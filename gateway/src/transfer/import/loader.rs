@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use anyhow::{Context, Result};
 use checkgate_sync::{
-    ThreadId,
+    SENDS_IN_CHANNEL_SINCE, ThreadId,
     api::batch::{Blob, Operation, Put, PutWrites, Write},
 };
 use futures_util::{Stream, TryStreamExt};
@@ -22,8 +22,6 @@ use crate::transfer::{
     report::Report,
 };
 
-/// Below this `v`, a checkpoint's pending sends are among its parent's writes.
-const SENDS_IN_CHANNEL_SINCE: i64 = 4;
 const WRITES_PER_OPERATION: usize = 10_000;
 
 #[derive(Default)]
