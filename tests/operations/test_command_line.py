@@ -10,7 +10,7 @@ import pytest
 
 from harness import Gateway, checkgate, free_port, wait_until
 from harness.gateway import default_binary
-from rest.api import SECRET, Thread, send_head
+from rest.api import SECRET, Thread, Wrapped, send_head
 
 
 def test_with_no_command_it_serves_from_the_current_folder_until_ctrl_c(tmp_path):
@@ -106,3 +106,18 @@ def test_a_request_under_way_is_finished_before_the_exit(start):
     assert thread.gateway.process.wait(30) == 0
     thread.gateway.start()
     assert thread.latest()["values"] == {"saved": True}
+
+
+def test_a_hangup_stops_it_in_good_order(start):
+    gateway = start(Wrapped("env", "--default-signal=HUP"))
+    gateway.process.send_signal(signal.SIGHUP)
+    assert gateway.process.wait(30) == 0
+    assert "everything synced" in gateway.logs
+
+
+def test_a_hangup_is_ignored_under_nohup(start):
+    thread = Thread(start(Wrapped("nohup")), "app")
+    thread.gateway.process.send_signal(signal.SIGHUP)
+    thread.save({})
+    assert thread.gateway.is_ready()
+    assert "stopping" not in thread.gateway.logs

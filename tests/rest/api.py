@@ -8,11 +8,24 @@ import jwt
 import ormsgpack
 from prometheus_client.parser import text_string_to_metric_families
 
+from harness import Gateway
+
 SECRET = "a-secret-for-tests-0123456789abcdef"
 
 
 def quote(text):
     return urllib.parse.quote(text, safe="")
+
+
+class Wrapped(Gateway):
+    """A gateway that is started through another command."""
+
+    def __init__(self, *wrapper):
+        super().__init__()
+        self.wrapper = wrapper
+
+    def command(self):
+        return [*self.wrapper, *super().command()]
 
 
 class Thread:

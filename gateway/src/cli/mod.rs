@@ -4,6 +4,7 @@ pub mod client;
 mod policy;
 mod recover;
 mod serve;
+pub mod signals;
 mod status;
 mod token;
 mod values;

@@ -5,10 +5,12 @@ use std::{net::SocketAddr, path::PathBuf, sync::Arc, time::Duration};
 use anyhow::{Context, ensure};
 use checkgate_policies::Policies;
 use checkgate_sync::{Config, Engine, api::rendering};
-use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
-use super::values::{self, unless_blank};
+use super::{
+    signals::stop_requested,
+    values::{self, unless_blank},
+};
 use crate::{
     access::{Origins, Secrets},
     app::Gateway,
@@ -164,14 +166,10 @@ async fn resolve(listen: &str) -> anyhow::Result<SocketAddr> {
 }
 
 fn stop_on_signal() -> anyhow::Result<CancellationToken> {
-    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-    let stopping = CancellationToken::new();
+    let (requested, stopping) = (stop_requested()?, CancellationToken::new());
     let stop = stopping.clone();
     tokio::spawn(async move {
-        tokio::select! {
-            _ = terminate.recv() => {}
-            _ = interrupt.recv() => {}
-        }
+        requested.await;
         tracing::info!("stopping: finishing requests, then syncing");
         stop.cancel();
     });
