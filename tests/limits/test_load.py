@@ -1,13 +1,14 @@
 """Many large requests at once, too many streams, and clients that stall."""
 
 import contextlib
+import select
 import time
 from concurrent.futures import ThreadPoolExecutor
 
 from events.stream import follow
 from harness import Gateway, Proxy, wait_until
 from limits.conftest import MIB
-from rest.api import Thread, assert_problem, metric, send_head
+from rest.api import Thread, Wrapped, assert_problem, metric, send_head
 
 
 def in_flight(gateway):
@@ -60,6 +61,21 @@ def test_a_stream_past_the_limit_is_told_to_come_back(capped):
     wait_until(lambda: thread.gateway.status()["streams"] == 0, "the streams to be released")
     with follow(thread) as stream:
         stream.expect("snapshot")
+
+
+def test_a_connection_past_the_limit_waits_for_a_seat(start):
+    # Of so few files, half are kept for the stores.
+    gateway = start(Wrapped("prlimit", "--nofile=200"))
+    gateway.http.close()
+    with contextlib.ExitStack() as stack:
+        *seated, waiting = (stack.enter_context(send_head(gateway, "GET", "/healthz")) for _ in range(101))
+        for connection in seated:
+            assert connection.recv(4096).endswith(b"ok\n")
+            connection.sendall(b"GET /healthz HTTP/1.1\r\n\r\n")
+            assert connection.recv(4096).endswith(b"ok\n")
+        assert select.select([waiting], [], [], 0)[0] == []
+        seated[0].close()
+        assert waiting.recv(4096).endswith(b"ok\n")
 
 
 def test_20_000_operations_wait_on_a_thread_and_no_more(start, postgres):
