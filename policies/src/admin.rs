@@ -2,7 +2,7 @@
 
 use std::time::SystemTime;
 
-use checkgate_sync::{CatalogEntry, Code, GuardRules, Namespace, Result};
+use checkgate_sync::{CatalogEntry, Code, GuardRules, Namespace, Result, json};
 
 use crate::{
     document::{Choice, Document, Version},
@@ -83,6 +83,8 @@ impl Policies {
     }
 
     pub async fn set_guard(&self, namespace: &Namespace, rules: Option<GuardRules>) -> Result<()> {
+        // Nested near the parser's own limit, it would be stored and never read again.
+        json::check_depth("the guard's nesting", to_json(&rules).as_bytes())?;
         loader::guard(rules.clone()).await?;
         let edit = |document: &mut Document| {
             document.guard = rules.clone();

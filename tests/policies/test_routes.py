@@ -152,6 +152,12 @@ def test_the_guard_is_set_enforced_and_removed_apart_from_the_policy(tenant):
     assert tenant.post(jobs={}).status_code == 201
 
 
+def test_a_guard_too_deep_to_be_read_back_is_refused(tenant):
+    deep = '{"schema": {"const": ' + "[" * 125 + "]" * 125 + "}}"
+    assert problem(tenant.request("PUT", "guard", content=deep)) == (413, "too_large")
+    assert tenant.policy()["default"]
+
+
 def test_the_command_pushes_shows_and_rolls_back(tenant, tmp_path):
     def policy(*arguments):
         return checkgate("policy", *arguments, "--namespace", tenant.name, "--gateway", tenant.gateway.url)
