@@ -19,11 +19,11 @@ pub struct Gateway {
     pub engine: Engine,
     pub policies: Arc<Policies>,
     /// `None` on a loopback gateway with no secret, where every caller is the admin.
-    pub(crate) secrets: Option<Secrets>,
-    pub(crate) origins: Origins,
-    pub(crate) budget: Budget,
-    pub(crate) streams: Arc<Streams>,
-    pub(crate) metrics: PrometheusHandle,
-    pub(crate) client_timeout: Duration,
-    pub(crate) stopping: CancellationToken,
+    pub secrets: Option<Secrets>,
+    pub origins: Origins,
+    pub budget: Budget,
+    pub streams: Arc<Streams>,
+    pub metrics: PrometheusHandle,
+    pub client_timeout: Duration,
+    pub stopping: CancellationToken,
 }

@@ -1,17 +1,20 @@
 //! The Checkgate binary: command line, REST, event streams and access. Storage rules live in `checkgate-sync`.
 
-pub mod access;
-pub mod app;
-pub mod body;
-pub mod budget;
-pub mod cli;
+mod access;
+mod app;
+mod body;
+mod budget;
+mod cli;
 mod console;
-pub mod limits;
+mod health;
+mod limits;
 mod openapi;
-pub mod problem;
-pub mod query;
+mod problem;
+mod query;
 mod routes;
 mod server;
 mod streams;
 mod telemetry;
 mod transfer;
+
+pub use cli::run;

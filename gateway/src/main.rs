@@ -13,5 +13,5 @@ fn main() -> ExitCode {
         // On a small machine, workers that wake each other and compete with the stores cost more than they add.
         runtime.worker_threads(thread::available_parallelism().map_or(1, |cores| (cores.get() - 1).max(1)));
     }
-    runtime.enable_all().build().expect("the system can start threads").block_on(checkgate::cli::run())
+    runtime.enable_all().build().expect("the system can start threads").block_on(checkgate::run())
 }

@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import psutil
 import pytest
 
-from events.stream import Mirror, follow
+from events.stream import Mirror, Stream, follow
 from harness import Gateway, Proxy, Redis, wait_until
 from rest.api import Thread, metric, send_head
 
@@ -89,12 +89,17 @@ def test_an_outage_is_a_200_that_says_to_come_back(start, postgres):
     link = start(Proxy(postgres))
     thread = Thread(start(Gateway(database=link.route(postgres.create_database()))), "app")
     thread.save({"n": 1})
-    link.cut()
-    with follow(thread) as stream:
-        assert list(stream) == []
-        assert stream.comments[0].startswith("unavailable")
-        assert int(stream.retry) >= 1000
-    response = thread.get("/checkpoints/latest")
+    with Stream(thread.gateway, "/v1/namespaces/app") as already_open:
+        already_open.block()
+        cursor = already_open.cursor
+        link.cut()
+        with follow(thread) as opened:
+            response = thread.get("/checkpoints/latest")
+            for stream in (opened, already_open):
+                assert list(stream) == []
+                assert stream.comments[0].startswith("unavailable")
+                assert int(stream.retry) >= 1000
+        assert already_open.cursor == cursor, "the cursor passed over what other gateways may have written"
     assert (response.status_code, response.headers["retry-after"]) == (503, "1")
     wait_until(lambda: thread.gateway.http.get("/readyz").status_code == 503, "readiness to fail")
     assert thread.gateway.http.get("/healthz").status_code == 200

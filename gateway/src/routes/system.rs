@@ -3,10 +3,7 @@
 use axum::{Json, extract::State, http::header::CONTENT_TYPE, response::IntoResponse};
 use checkgate_sync::{
     Code,
-    api::{
-        readable::NamespacePage,
-        status::{Mode, Status},
-    },
+    api::{readable::NamespacePage, status::Status},
 };
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
@@ -15,6 +12,7 @@ use utoipa_axum::{router::OpenApiRouter, routes};
 use crate::{
     access::{Caller, Everywhere, Rights, needs},
     app::App,
+    health::check_stores,
     problem::Reply,
     query::Query,
 };
@@ -104,18 +102,11 @@ async fn get_health() -> &'static str {
     ),
 )]
 async fn get_readiness(State(app): State<App>) -> Reply<&'static str> {
-    let status = app.engine.status();
-    let hot = status.mode == Mode::Hot && status.redis_up == Some(true);
-    let reason = if app.stopping.is_cancelled() {
-        "the gateway is stopping"
-    } else if status.blocked.is_some() {
-        "a switch of mode is blocked; `checkgate status` says why"
-    } else if !hot && !status.durable_up {
-        "the database does not answer"
-    } else {
-        return Ok("ready\n");
-    };
-    Err(Code::Unavailable.because(reason).into())
+    if app.stopping.is_cancelled() {
+        return Err(Code::Unavailable.because("the gateway is stopping").into());
+    }
+    check_stores(&app.engine)?;
+    Ok("ready\n")
 }
 
 /// Get Prometheus metrics

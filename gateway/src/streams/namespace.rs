@@ -22,9 +22,12 @@ use tokio::{
 use utoipa::ToSchema;
 
 use super::{Listener, Streams, hub::Seat, sse, until_keep_alive};
+use crate::health::check_stores;
 
 /// How far before its cursor a listener searches: gateways' clocks differ, and a change is timed before it commits.
 const MARGIN_MS: u64 = 30_000;
+/// A live cursor moves at least every 15 s. One that is older has been paused, and hints may have been lost meanwhile.
+const STALE_MS: u64 = 20_000;
 /// Notices kept for a listener that is slow. Past them it searches.
 const NOTICES: usize = 1_024;
 
@@ -38,7 +41,7 @@ pub struct ChangedEvent {
 #[derive(Clone)]
 enum Notice {
     Changed { at: u64, text: Arc<str>, event: ChangedEvent },
-    Unnamed,
+    Unnamed { at: u64 },
     Missed,
 }
 
@@ -58,7 +61,7 @@ impl NamespaceTopic {
                 let event = ChangedEvent { thread_id: thread.clone(), deleted: *deleted };
                 Notice::Changed { at: now(), text: json(&event).into(), event }
             }
-            Change::Unnamed { .. } => Notice::Unnamed,
+            Change::Unnamed { .. } => Notice::Unnamed { at: now() },
             Change::Missed => Notice::Missed,
         });
     }
@@ -135,13 +138,27 @@ impl NamespaceListener {
         Ok(())
     }
 
-    /// Waits for a notice, and merges it with those that wait behind it.
-    async fn listen(&mut self, text: &mut String) {
-        let Ok(first) = timeout(until_keep_alive(), self.notices.recv()).await else {
-            return self.go_live(text, now());
-        };
+    fn search_for_missed(&mut self) {
+        self.notices = self.notices.resubscribe();
+        self.phase = Phase::Searching { began: now(), page: None };
+    }
+
+    /// The cursor must not move over a time in which this gateway could not have heard of a change.
+    async fn listen(&mut self, text: &mut String) -> Result<()> {
+        match timeout(until_keep_alive(), self.notices.recv()).await {
+            _ if now() > self.cursor + STALE_MS => self.search_for_missed(),
+            Ok(first) => self.merge(text, first.unwrap_or(Notice::Missed)),
+            Err(_) => {
+                check_stores(&self.seat.0.engine)?;
+                self.go_live(text, now());
+            }
+        }
+        Ok(())
+    }
+
+    /// Sends a notice together with those that wait behind it.
+    fn merge(&mut self, text: &mut String, mut notice: Notice) {
         let mut named = HashSet::new();
-        let mut notice = first.unwrap_or(Notice::Missed);
         for remaining in (0..NOTICES).rev() {
             match notice {
                 Notice::Changed { at, text: data, event } => {
@@ -152,12 +169,11 @@ impl NamespaceListener {
                         self.push(text, "changed", &data);
                     }
                 }
-                Notice::Unnamed => self.reset(text),
-                Notice::Missed => {
-                    self.notices = self.notices.resubscribe();
-                    self.phase = Phase::Searching { began: now(), page: None };
-                    return;
+                Notice::Unnamed { at } => {
+                    self.cursor = self.cursor.max(at);
+                    self.reset(text);
                 }
+                Notice::Missed => return self.search_for_missed(),
             }
             notice = match (remaining > 0).then(|| self.notices.try_recv()) {
                 Some(Ok(notice)) => notice,
@@ -174,7 +190,7 @@ impl Listener for NamespaceListener {
         while text.is_empty() {
             match &mut self.phase {
                 Phase::Opening => self.go_live(&mut text, self.cursor),
-                Phase::Live => self.listen(&mut text).await,
+                Phase::Live => self.listen(&mut text).await?,
                 Phase::Searching { began, page } => {
                     let (began, page) = (*began, page.take());
                     Box::pin(self.search(&mut text, began, page)).await?;
@@ -182,5 +198,48 @@ impl Listener for NamespaceListener {
             }
         }
         self.seat.0.budget.hold(text.into())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use checkgate_policies::Policies;
+    use checkgate_sync::{Config, Engine, api::readable::Conditions};
+
+    use super::*;
+    use crate::budget::Budget;
+
+    #[tokio::test(flavor = "multi_thread")]
+    async fn a_listener_that_was_paused_searches_for_what_it_could_not_hear() {
+        let folder = tempfile::tempdir().unwrap();
+        let config = Config {
+            database: format!("sqlite://{}/checkgate.db", folder.path().display()),
+            schema: "checkgate".to_owned(),
+            sql_connections: 2,
+            redis: None,
+            backlog_bytes: 1 << 20,
+            cache_bytes: 1 << 20,
+            sweep_interval: Duration::MAX,
+            seat: String::new(),
+        };
+        let engine = Engine::start(config, Policies::new().unwrap()).await.unwrap();
+        let namespace = Namespace::new("app").unwrap();
+        let write = async |thread| {
+            let (thread, body) = (ThreadId::new(thread).unwrap(), serde_json::from_str(r#"{"values": {}}"#).unwrap());
+            engine.post(&namespace, &thread, String::new(), body, Conditions::default()).await.unwrap();
+        };
+
+        write("unheard").await;
+        let streams = Streams::new(engine.clone(), Budget::new(1 << 20), 1);
+        let mut listener = NamespaceListener::new(&streams, namespace.clone(), None).unwrap();
+        listener.next().await.unwrap();
+        listener.cursor -= 2 * MARGIN_MS;
+        write("heard").await;
+
+        let text = listener.next().await.unwrap();
+        let text = str::from_utf8(&text).unwrap();
+        assert!(text.contains(r#""unheard""#) && text.contains(r#""heard""#), "{text}");
     }
 }
