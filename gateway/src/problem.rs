@@ -64,14 +64,18 @@ fn status_of(code: Code) -> StatusCode {
     }
 }
 
+/// Parsers quote the input that they refuse, which can run to megabytes.
+pub fn abridged(mut error: Error) -> Error {
+    const DETAIL_BYTES: usize = 8 * 1024;
+    if error.detail.len() > DETAIL_BYTES {
+        error.detail = format!("{}…", &error.detail[..error.detail.floor_char_boundary(DETAIL_BYTES)]);
+    }
+    error
+}
+
 impl IntoResponse for Problem {
     fn into_response(self) -> Response {
-        let Self(mut error) = self;
-        // Parsers quote the input that they refuse, which can run to megabytes.
-        const DETAIL_BYTES: usize = 8 * 1024;
-        if error.detail.len() > DETAIL_BYTES {
-            error.detail = format!("{}…", &error.detail[..error.detail.floor_char_boundary(DETAIL_BYTES)]);
-        }
+        let error = abridged(self.0);
         let (code, status) = (error.code, status_of(error.code));
         let body = ProblemBody {
             r#type: "about:blank".to_owned(),

@@ -25,6 +25,12 @@ def test_a_bad_operation_fails_alone(gateway, namespace):
     assert outcomes[4][0]["id"] == "c1"
 
 
+def test_a_failure_quotes_only_the_start_of_what_it_refuses(embedded_gateway):
+    [(_, failure)] = embedded_gateway.batch("app", [{"x" * 1_000_000: {}}])
+    assert failure["code"] == "invalid_request"
+    assert len(failure["detail"]) < 10_000
+
+
 @pytest.mark.parametrize("operations", [[], [get("t")]])
 def test_one_frame_has_a_content_length(gateway, namespace, operations):
     response = gateway.http.post(f"/v1/namespaces/{namespace}/batch", content=ormsgpack.packb(operations))

@@ -59,7 +59,8 @@ def test_any_text_is_an_id(gateway, namespace, name):
 
 
 def test_names_that_routes_use_are_refused(thread):
-    assert_problem(thread.post("/checkpoints", {"values": {}, "id": "latest"}), 400, "invalid_request", "latest")
+    for name in ("latest", "*"):
+        assert_problem(thread.post("/checkpoints", {"values": {}, "id": name}), 400, "invalid_request", name)
     writes = {"task_id": "task", "writes": []}
     assert_problem(thread.post("/checkpoints/latest/writes", writes), 400, "invalid_request", "latest")
     assert_problem(thread.post("/checkpoints?checkpoint_ns=*", {"values": {}}), 400, "invalid_request", "*")

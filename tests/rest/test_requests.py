@@ -103,6 +103,7 @@ def test_a_parameter_or_condition_that_would_be_ignored_is_refused(thread):
     http, first = thread.gateway.http, thread.save({"n": 1})
     last = thread.save({"n": 2})
     assert_problem(thread.get("/checkpoints/latest", checkpoint_id=first), 400, "invalid_request", "checkpoint_ns")
+    assert http.head(f"{thread.path}/checkpoints/latest", params={"checkpoint_id": first}).status_code == 400
     assert_problem(http.get(f"/v1/namespaces/{thread.namespace}/threads?filter=1"), 400, "invalid_request", "metadata")
     assert_problem(http.delete(thread.path, params={"checkpoint_ns": "child"}), 400, "invalid_request", "no query")
     assert_problem(http.delete(thread.path, headers={"If-Match": first}), 400, "invalid_request", "if-match")

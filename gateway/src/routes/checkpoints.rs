@@ -59,10 +59,12 @@ struct InPath {
 }
 
 fn refuse_reserved(id: &str) -> Result<()> {
-    if id == "latest" {
-        return Err(Code::InvalidRequest.because("\"latest\" names a route, and cannot be a checkpoint's id"));
-    }
-    Ok(())
+    let meaning = match id {
+        "latest" => "names a route",
+        "*" => "matches any checkpoint in If-Match",
+        _ => return Ok(()),
+    };
+    Err(Code::InvalidRequest.because(format!("{id:?} {meaning}, and cannot be a checkpoint's id")))
 }
 
 /// Save a checkpoint

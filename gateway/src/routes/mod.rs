@@ -3,6 +3,7 @@
 mod batch;
 mod checkpoints;
 mod events;
+mod frames;
 mod guard;
 pub mod policy;
 mod preconditions;

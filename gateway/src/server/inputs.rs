@@ -2,10 +2,7 @@
 //!
 //! Ignored, `DELETE …?checkpoint_ns=child` would erase the whole thread, and `latest?checkpoint_id=…` give the wrong state.
 
-use axum::{
-    extract::Request,
-    http::{Method, header},
-};
+use axum::{extract::Request, http::header};
 use checkgate_sync::{Code, Result};
 use percent_encoding::percent_decode_str;
 use utoipa::openapi::{
@@ -46,7 +43,7 @@ impl Inputs {
                 known => format!("unknown query parameter; this route takes {}", known.join(", ")),
             }));
         }
-        if request.method() == Method::GET {
+        if request.method().is_safe() {
             return Ok(());
         }
         for condition in [header::IF_MATCH, header::IF_NONE_MATCH, header::IF_UNMODIFIED_SINCE] {

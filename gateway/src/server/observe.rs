@@ -53,7 +53,8 @@ impl Observer {
 
     fn operation(&self, request: &Request) -> Option<&Operation> {
         let route = request.extensions().get::<MatchedPath>()?.as_str();
-        self.operations.get(route)?.iter().find(|operation| operation.method == request.method())
+        let method = if request.method() == Method::HEAD { &Method::GET } else { request.method() };
+        self.operations.get(route)?.iter().find(|operation| operation.method == method)
     }
 
     async fn answer(&self, operation: Option<&Operation>, request: Request, next: Next) -> Reply<Response> {
@@ -89,7 +90,7 @@ pub async fn observe(State(observer): State<Arc<Observer>>, mut request: Request
     let elapsed = started.elapsed();
     if let Some(operation) = operation {
         operation.seconds.record(elapsed);
-        if method == Method::GET {
+        if operation.method == Method::GET {
             // A cache on the way would answer with an older state, or with an old "not found".
             response.headers_mut().entry(header::CACHE_CONTROL).or_insert(HeaderValue::from_static("no-store"));
         }
