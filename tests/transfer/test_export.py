@@ -3,6 +3,7 @@
 from langgraph.types import Command
 
 from harness import PgBouncer, sql
+from rest.api import put
 from transfer.agent import TranscriptState, approve, ask, build, config, history, make_thread, official_saver, states
 
 
@@ -77,3 +78,30 @@ def test_a_thread_of_the_other_language_is_named_and_leaves_no_rows(embedded, po
     assert sql(target, "SELECT thread_id FROM checkpoints UNION SELECT thread_id FROM checkpoint_blobs") == [
         ("posted",)
     ]
+
+
+def test_threads_that_share_a_transaction_keep_their_own_values_and_fail_alone(embedded, postgres):
+    target = postgres.create_database()
+    names = [f"t{n}" for n in range(250)]
+    embedded.gateway.batch(embedded.namespace, [put(name, own=name) for name in [*names, "no\0text"]])
+    for _ in range(2):
+        errors = embedded.fail("export", "--to", target, "--language", "python")
+        assert errors.startswith('thread "no\\0text"')
+        assert "1 thread failed" in errors
+    assert sql(target, "SELECT count(*) FROM checkpoint_blobs") == [(250,)]
+    with official_saver(target) as exported:
+        values = {t.config["configurable"]["thread_id"]: t.checkpoint["channel_values"] for t in exported.list(None)}
+    assert values == {name: {"own": name} for name in names}
+
+
+def test_a_thread_that_would_resume_from_an_older_state_is_refused(embedded, postgres):
+    target = postgres.create_database()
+    for checkpoint in ("9", "10"):
+        embedded.post("thread", {"at": checkpoint}, id=checkpoint)
+    assert 'would resume from "9"' in embedded.fail("export", "--to", target, "--language", "python")
+    assert sql(target, "SELECT 1 FROM checkpoints") == []
+
+    embedded.post("thread", {}, id="91")
+    embedded.succeed("export", "--to", target, "--language", "python")
+    with official_saver(target) as exported:
+        assert exported.get(config("thread"))["channel_values"] == {"at": "10"}

@@ -41,8 +41,6 @@ pub struct Client {
 #[error("{message}")]
 pub struct ClientError {
     pub message: String,
-    /// `None` unless a gateway answered with a problem.
-    pub code: Option<Code>,
     /// Whether the same request may succeed later.
     pub retry: bool,
 }
@@ -92,18 +90,17 @@ impl Client {
             let retry = [StatusCode::BAD_GATEWAY, StatusCode::SERVICE_UNAVAILABLE, StatusCode::GATEWAY_TIMEOUT]
                 .contains(&status);
             let message = format!("{} answered {status}, and not as a gateway does; check --gateway", self.origin());
-            return Err(ClientError { message, code: None, retry });
+            return Err(ClientError { message, retry });
         };
         let hint = if code == Code::Unauthorized { "; check --token or --secret" } else { "" };
         let message = format!("{detail} ({}){hint}", name_of(code));
-        Err(ClientError { message, code: Some(code), retry: code.is_retryable() })
+        Err(ClientError { message, retry: code.is_retryable() })
     }
 
     pub async fn json<T: DeserializeOwned>(&self, request: RequestBuilder) -> Result<T, ClientError> {
         let body = self.send(request).await?.bytes().await.map_err(|error| self.unreachable(error))?;
         serde_json::from_slice(&body).map_err(|error| ClientError {
             message: format!("{} did not answer as a gateway does ({error}); check --gateway", self.origin()),
-            code: None,
             retry: false,
         })
     }
@@ -116,7 +113,7 @@ impl Client {
             self.origin(),
             error.root_cause()
         );
-        ClientError { message, code: None, retry: true }
+        ClientError { message, retry: true }
     }
 
     /// The address without any credentials.

@@ -79,7 +79,6 @@ impl<Label> Batch<Label> {
             for (index, Outcome(_, answer, failure)) in std::mem::take(&mut waiting).into_iter().zip(outcomes) {
                 let failure = failure.map(|Failure { code, detail, retry }| ClientError {
                     message: format!("{detail} ({})", name_of(code)),
-                    code: Some(code),
                     retry,
                 });
                 match failure {

@@ -29,6 +29,10 @@ impl Report {
         self.bar.inc(checkpoints);
     }
 
+    pub fn retreat(&self, checkpoints: u64) {
+        self.bar.dec(checkpoints);
+    }
+
     pub fn moved(&self, checkpoints: u64) {
         self.threads.update(|count| count + 1);
         self.checkpoints.update(|count| count + checkpoints);

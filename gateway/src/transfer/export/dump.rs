@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use anyhow::{Context, Result, ensure};
 use checkgate_sync::api::batch::{Dump, Dumped, Operation};
 
-use super::threads::Threads;
+use super::threads::Listed;
 use crate::transfer::{
     archive::{Record, Writer},
     batch::{Batch, Encoded},
@@ -13,10 +13,10 @@ use crate::transfer::{
     report::Report,
 };
 
-pub async fn export(gateway: &Gateway, archive: &mut Writer, threads: Threads, report: &Report) -> Result<()> {
+pub async fn export(gateway: &Gateway, archive: &mut Writer, threads: Vec<Listed>, report: &Report) -> Result<()> {
     // Oldest change first, so that the restored namespace lists its threads in much the same order.
     let mut waiting: VecDeque<_> =
-        threads.into_iter().rev().map(|(thread, size)| (Dump { thread, cursor: None }, size.bytes)).collect();
+        threads.into_iter().rev().map(|thread| (Dump { thread: thread.id, cursor: None }, thread.bytes)).collect();
     while !waiting.is_empty() {
         let mut batch = Batch::default();
         while let Some((dump, bytes)) = waiting.pop_front_if(|(_, bytes)| batch.has_room(*bytes)) {

@@ -5,11 +5,13 @@ mod json;
 mod language;
 mod postgres;
 mod rows;
+mod tables;
 mod threads;
+mod transcripts;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use self::{language::Language, threads::Threads};
+use self::{language::Language, postgres::Exporter, threads::Listed};
 use super::{
     archive,
     gateway::{Gateway, GatewayArgs},
@@ -17,6 +19,7 @@ use super::{
     postgres::{Database, is_url},
     report::Report,
 };
+use crate::cli::signals::stop_requested;
 
 #[derive(clap::Args)]
 pub struct Export {
@@ -36,11 +39,10 @@ pub struct Export {
 impl Export {
     pub async fn run(self) -> Result<()> {
         // Dropping the export removes a partial archive.
-        let mut terminated = tokio::signal::unix::signal(tokio::signal::unix::SignalKind::terminate())?;
+        let interrupted = stop_requested()?;
         tokio::select! {
             result = self.export() => result,
-            _ = tokio::signal::ctrl_c() => bail!("the export was interrupted"),
-            _ = terminated.recv() => bail!("the export was interrupted"),
+            () = interrupted => bail!("the export was interrupted"),
         }
     }
 
@@ -49,8 +51,8 @@ impl Export {
             let language = self.language.context("a PostgreSQL target needs --language python or javascript")?;
             let database = Database::connect(&self.to, self.schema.as_deref()).await?;
             let (gateway, threads, report) = survey(self.gateway).await?;
-            postgres::create_tables(&database, self.schema.as_deref()).await.context("cannot create the tables")?;
-            postgres::export(&gateway, &database, language, threads.keys(), &report).await?;
+            tables::create(&database, self.schema.as_deref()).await.context("cannot create the tables")?;
+            Exporter { gateway: &gateway, database: &database, language, report: &report }.export(&threads).await?;
             report
         } else {
             let path = local_path(&self.to).context("--to takes the name of a new archive, or a postgres:// URL")?;
@@ -65,10 +67,10 @@ impl Export {
     }
 }
 
-async fn survey(gateway: GatewayArgs) -> Result<(Gateway, Threads, Report)> {
+async fn survey(gateway: GatewayArgs) -> Result<(Gateway, Vec<Listed>, Report)> {
     let gateway = gateway.connect().await?;
     let threads = threads::list(&gateway).await?;
     ensure!(!threads.is_empty(), "the namespace {} has no threads", gateway.namespace);
-    let report = Report::new(threads.values().map(|size| size.checkpoints).sum())?;
+    let report = Report::new(threads.iter().map(|thread| thread.checkpoints).sum())?;
     Ok((gateway, threads, report))
 }

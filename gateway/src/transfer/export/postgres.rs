@@ -1,198 +1,140 @@
-//! Writes threads into the tables of the official PostgreSQL savers, each in one transaction.
+//! Copies threads to an official PostgreSQL saver. Each arrives whole or not at all.
 //!
-//! Nothing there is deleted, so the target may be the database that the threads were imported from.
+//! Small threads share a request and a transaction. If such a group fails, each of its threads is tried alone.
 
-use std::collections::HashMap;
-
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use checkgate_sync::{
     ThreadId,
-    api::batch::{Checkpoint, CheckpointPage, GetTranscript, List, Operation, Transcript, TranscriptRef},
-    api::limits,
+    api::{
+        batch::{Checkpoint, CheckpointPage, Get, List, Operation},
+        limits::PAGE_ITEMS,
+    },
 };
 use futures_util::{StreamExt, TryStreamExt, stream};
-use sqlx::{AssertSqlSafe, PgConnection};
 
 use super::{
-    language::{Language, transcript_as_list},
-    rows::{Converter, Digests, Rows},
+    language::Language,
+    rows::{Converter, Rows},
+    tables::Tables,
+    threads::Listed,
+    transcripts::Transcripts,
 };
-use crate::cli::client::ClientError;
-use crate::transfer::{
-    WORKERS,
-    batch::{BATCH_BYTES, ask},
-    gateway::Gateway,
-    postgres::{Database, quoted},
-    report::Report,
+use crate::{
+    cli::client::ClientError,
+    transfer::{
+        WORKERS,
+        batch::{BATCH_BYTES, Batch, Encoded, ask},
+        gateway::Gateway,
+        postgres::Database,
+        report::Report,
+    },
 };
 
-const BEGIN: &str = "BEGIN; SET LOCAL statement_timeout = 0; SET LOCAL idle_in_transaction_session_timeout = 0";
+const GROUP_THREADS: usize = 100;
 
-/// The two languages number their migrations differently, but each migration tolerates tables that exist.
-/// So `checkpoint_migrations` is left to the saver's own `setup()`.
-pub async fn create_tables(database: &Database, schema: Option<&str>) -> Result<()> {
-    let write_columns = database.columns("checkpoint_writes").await?;
-    if write_columns.iter().any(|column| column == "task_path") {
-        return Ok(());
-    }
-    let [checkpoints, blobs, writes] = tables(database);
-    let create_schema = schema.map(|schema| format!("CREATE SCHEMA IF NOT EXISTS {};", quoted(schema)));
-    let sql = format!(
-        "{create_schema}
-        CREATE TABLE IF NOT EXISTS {checkpoints} (
-            thread_id text, checkpoint_ns text DEFAULT '', checkpoint_id text, parent_checkpoint_id text, type text,
-            checkpoint jsonb NOT NULL, metadata jsonb NOT NULL DEFAULT '{{}}',
-            PRIMARY KEY (thread_id, checkpoint_ns, checkpoint_id));
-        CREATE TABLE IF NOT EXISTS {blobs} (
-            thread_id text, checkpoint_ns text DEFAULT '', channel text, version text, type text NOT NULL, blob bytea,
-            PRIMARY KEY (thread_id, checkpoint_ns, channel, version));
-        CREATE TABLE IF NOT EXISTS {writes} (
-            thread_id text, checkpoint_ns text DEFAULT '', checkpoint_id text, task_id text, idx integer,
-            channel text NOT NULL, type text, blob bytea NOT NULL,
-            PRIMARY KEY (thread_id, checkpoint_ns, checkpoint_id, task_id, idx));
-        ALTER TABLE {writes} ADD COLUMN IF NOT EXISTS task_path text NOT NULL DEFAULT ''",
-        create_schema = create_schema.unwrap_or_default(),
-    );
-    let mut transaction = database.begin(BEGIN).await?;
-    sqlx::raw_sql(AssertSqlSafe(sql)).execute(&mut *transaction).await?;
-    Ok(transaction.commit().await?)
+pub struct Exporter<'a> {
+    pub gateway: &'a Gateway,
+    pub database: &'a Database,
+    pub language: Language,
+    pub report: &'a Report,
 }
 
-fn tables(database: &Database) -> [String; 3] {
-    ["checkpoints", "checkpoint_blobs", "checkpoint_writes"].map(|table| database.table(table))
-}
-
-pub async fn export(
-    gateway: &Gateway,
-    database: &Database,
-    language: Language,
-    threads: impl Iterator<Item = &ThreadId>,
-    report: &Report,
-) -> Result<()> {
-    let exports = stream::iter(threads).map(Ok).try_for_each_concurrent(WORKERS, async |thread| {
-        let mut transaction = database.begin(BEGIN).await?;
-        let target = Target { database, connection: &mut transaction, thread };
-        match copy(gateway, target, language, report).await {
-            Ok(checkpoints) => {
-                transaction.commit().await?;
-                report.moved(checkpoints);
+impl Exporter<'_> {
+    pub async fn export(&self, threads: &[Listed]) -> Result<()> {
+        let exports = stream::iter(groups(threads)).map(Ok).try_for_each_concurrent(WORKERS, async |group| {
+            if group.len() > 1 && self.attempt(group).await?.is_ok() {
+                return Ok(());
             }
-            Err(cause) if cause.is::<ClientError>() => return Err(cause),
-            Err(cause) => report.failed(thread.as_str(), cause),
-        }
-        Ok(())
-    });
-    exports.await.context("the export stopped; run it again to finish")
-}
-
-async fn copy(gateway: &Gateway, mut target: Target<'_>, language: Language, report: &Report) -> Result<u64> {
-    let mut converter = Converter::new(language, target.digests().await?);
-    let mut transcripts = Transcripts::default();
-    let mut list = List { thread: Some(target.thread.clone()), limit: Some(limits::PAGE_ITEMS), ..List::default() };
-    let mut count = 0;
-    loop {
-        let page: CheckpointPage = ask(gateway, Operation::List(list.clone())).await?;
-        for mut checkpoint in page.items {
-            transcripts.inline(gateway, &mut checkpoint).await?;
-            converter.add(checkpoint)?;
-            if converter.rows.bytes >= BATCH_BYTES {
-                target.insert(std::mem::take(&mut converter.rows)).await?;
-            }
-            count += 1;
-            report.advance(1);
-        }
-        target.insert(std::mem::take(&mut converter.rows)).await?;
-        list.cursor = page.next;
-        if list.cursor.is_none() {
-            return Ok(count);
-        }
-    }
-}
-
-/// The transcript last read for each channel. Checkpoints come newest first, so it mostly covers the next one too.
-#[derive(Default)]
-struct Transcripts(HashMap<String, ((String, String), Transcript)>);
-
-impl Transcripts {
-    async fn inline(&mut self, gateway: &Gateway, checkpoint: &mut Checkpoint) -> Result<()> {
-        for (channel, TranscriptRef(id, head)) in std::mem::take(&mut checkpoint.transcripts) {
-            let key = (checkpoint.ns.clone(), id.clone());
-            let length = usize::try_from(head)?;
-            let transcript = match self.0.remove(&channel) {
-                Some((known, transcript)) if known == key && transcript.entries.len() >= length => transcript,
-                _ => {
-                    let (thread, ns) = (checkpoint.thread.clone(), checkpoint.ns.clone());
-                    ask(gateway, Operation::GetTranscript(GetTranscript { thread, ns, id, head })).await?
+            for alone in group.chunks(1) {
+                if let Err(cause) = self.attempt(alone).await? {
+                    self.report.failed(alone[0].id.as_str(), cause);
                 }
-            };
-            let entries = transcript.entries.get(..length).context("a transcript is shorter than its pointer")?;
-            checkpoint.values.insert(channel.clone(), transcript_as_list(entries)?);
-            self.0.insert(channel, (key, transcript));
+            }
+            anyhow::Ok(())
+        });
+        exports.await.context("the export stopped; run it again to finish")
+    }
+
+    /// The outer error is the gateway's or the database's, the inner one a thread's.
+    async fn attempt(&self, group: &[Listed]) -> Result<Result<()>> {
+        let mut tables = Tables::begin(self.database).await?;
+        let mut counts = Vec::new();
+        match self.copy(group, &mut tables, &mut counts).await {
+            Ok(()) => {
+                tables.commit().await?;
+                counts.into_iter().for_each(|checkpoints| self.report.moved(checkpoints));
+                Ok(Ok(()))
+            }
+            Err(cause) if cause.is::<ClientError>() => Err(cause),
+            Err(cause) => {
+                self.report.retreat(counts.iter().sum());
+                Ok(Err(cause))
+            }
         }
+    }
+
+    /// Notes in `counts` how many checkpoints of each thread it has taken.
+    async fn copy(&self, group: &[Listed], tables: &mut Tables<'_>, counts: &mut Vec<u64>) -> Result<()> {
+        let mut digests = tables.digests(group.iter().map(|thread| thread.id.as_str()).collect()).await?;
+        let mut first_pages = Batch::default();
+        for thread in group {
+            first_pages.push(thread, Encoded::new(&list(&thread.id, None))?, 0);
+        }
+        let mut rows = Rows::default();
+        for (thread, page) in first_pages.send::<CheckpointPage>(self.gateway).await? {
+            let mut page = page?.context("the gateway gave no answer")?;
+            let mut converter = Converter::new(self.language, digests.remove(thread.id.as_str()).unwrap_or_default());
+            let mut transcripts = Transcripts::default();
+            let mut greatest_root = None;
+            let count = counts.push_mut(0);
+            loop {
+                for mut checkpoint in page.items {
+                    if checkpoint.ns.is_empty() {
+                        greatest_root.get_or_insert_with(|| checkpoint.id.clone());
+                    }
+                    transcripts.inline(self.gateway, &mut checkpoint).await?;
+                    converter.add(checkpoint, &mut rows)?;
+                    if rows.bytes >= BATCH_BYTES {
+                        tables.insert(std::mem::take(&mut rows)).await?;
+                    }
+                    *count += 1;
+                    self.report.advance(1);
+                }
+                let Some(cursor) = page.next else { break };
+                page = ask(self.gateway, list(&thread.id, Some(cursor))).await?;
+            }
+            if let Some(greatest) = greatest_root.filter(|id| Some(id) != thread.latest.as_ref()) {
+                self.check_resumes_from(&thread.id, &greatest).await?;
+            }
+        }
+        tables.insert(rows).await
+    }
+
+    /// The official savers take the greatest id for the latest. A thread that has only gone on since then passes.
+    async fn check_resumes_from(&self, thread: &ThreadId, greatest: &str) -> Result<()> {
+        let get = Get { thread: thread.clone(), ns: String::new(), id: None };
+        let Checkpoint { id: latest, .. } = ask(self.gateway, Operation::Get(get)).await?;
+        ensure!(
+            latest.as_str() >= greatest,
+            "the official saver would resume from {greatest:?}, which sorts after the latest checkpoint {latest:?}; \
+             save a checkpoint with a greater id, and export again"
+        );
         Ok(())
     }
 }
 
-struct Target<'a> {
-    database: &'a Database,
-    connection: &'a mut PgConnection,
-    thread: &'a ThreadId,
+fn list(thread: &ThreadId, cursor: Option<String>) -> Operation {
+    Operation::List(List { thread: Some(thread.clone()), limit: Some(PAGE_ITEMS), cursor, ..List::default() })
 }
 
-impl Target<'_> {
-    async fn digests(&mut self) -> Result<Digests> {
-        let sql = format!(
-            "SELECT checkpoint_ns, channel, version,
-                CASE WHEN type <> 'empty' THEN sha256(convert_to(type, 'UTF8') || coalesce(blob, '')) END
-            FROM {} WHERE thread_id = $1",
-            self.database.table("checkpoint_blobs")
-        );
-        let rows = sqlx::query_as(AssertSqlSafe(sql)).bind(self.thread.as_str()).fetch(&mut *self.connection);
-        Ok(rows.map_ok(|(ns, channel, version, digest)| ((ns, channel, version), digest)).try_collect().await?)
-    }
-
-    /// Interrupts and resume values (negative indexes) are the only rows that change once written.
-    async fn insert(&mut self, rows: Rows) -> Result<()> {
-        let [checkpoints, blobs, writes] = tables(self.database);
-        let sql = format!(
-            "WITH new_checkpoints AS (
-                INSERT INTO {checkpoints}
-                    (thread_id, checkpoint_ns, checkpoint_id, parent_checkpoint_id, checkpoint, metadata)
-                SELECT $1, * FROM unnest($2, $3, $4, $5::text[]::jsonb[], $6::text[]::jsonb[]) ON CONFLICT DO NOTHING
-            ), new_blobs AS (
-                INSERT INTO {blobs} (thread_id, checkpoint_ns, channel, version, type, blob)
-                SELECT $1, * FROM unnest($7, $8, $9, $10, $11)
-            )
-            INSERT INTO {writes} (thread_id, checkpoint_ns, checkpoint_id, task_id, task_path, idx, channel, type, blob)
-            SELECT $1, * FROM unnest($12, $13, $14, $15, $16, $17, $18, $19)
-            ON CONFLICT (thread_id, checkpoint_ns, checkpoint_id, task_id, idx)
-            DO UPDATE SET type = excluded.type, blob = excluded.blob WHERE excluded.idx < 0"
-        );
-        let query = sqlx::query(AssertSqlSafe(sql)).bind(self.thread.as_str());
-        let query = query
-            .bind(column(&rows.checkpoints, |row| &row.ns))
-            .bind(column(&rows.checkpoints, |row| &row.id))
-            .bind(column(&rows.checkpoints, |row| row.parent.as_deref()))
-            .bind(column(&rows.checkpoints, |row| &row.checkpoint))
-            .bind(column(&rows.checkpoints, |row| &row.metadata))
-            .bind(column(&rows.blobs, |row| &row.ns))
-            .bind(column(&rows.blobs, |row| &row.channel))
-            .bind(column(&rows.blobs, |row| &row.version))
-            .bind(column(&rows.blobs, |row| &row.tag))
-            .bind(column(&rows.blobs, |row| &row.bytes[..]))
-            .bind(column(&rows.writes, |row| &row.ns))
-            .bind(column(&rows.writes, |row| &row.id))
-            .bind(column(&rows.writes, |row| &row.task))
-            .bind(column(&rows.writes, |row| &row.path))
-            .bind(column(&rows.writes, |row| row.index))
-            .bind(column(&rows.writes, |row| &row.channel))
-            .bind(column(&rows.writes, |row| &row.tag))
-            .bind(column(&rows.writes, |row| &row.bytes[..]));
-        query.execute(&mut *self.connection).await?;
-        Ok(())
-    }
-}
-
-fn column<'a, Row, Cell>(rows: &'a [Row], cell: impl Fn(&'a Row) -> Cell) -> Vec<Cell> {
-    rows.iter().map(cell).collect()
+fn groups(mut threads: &[Listed]) -> impl Iterator<Item = &[Listed]> {
+    std::iter::from_fn(move || {
+        let mut bytes = 0_usize;
+        let fitting = threads.iter().take(GROUP_THREADS).take_while(|thread| {
+            // What is stored once can come back in every checkpoint.
+            bytes = bytes.saturating_add(thread.bytes.saturating_mul(thread.checkpoints as usize));
+            bytes <= BATCH_BYTES
+        });
+        threads.split_off(..fitting.count().max(1))
+    })
 }

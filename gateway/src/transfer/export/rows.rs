@@ -7,7 +7,10 @@ use std::collections::{HashMap, hash_map::Entry};
 
 use anyhow::Result;
 use bytes::Bytes;
-use checkgate_sync::api::batch::{Blob, Checkpoint, Version, Write};
+use checkgate_sync::{
+    ThreadId,
+    api::batch::{Blob, Checkpoint, Version, Write},
+};
 use indexmap::IndexMap;
 use serde_json::value::{RawValue, to_raw_value};
 use sha2::{Digest, Sha256};
@@ -26,6 +29,7 @@ type Object = IndexMap<String, Box<RawValue>>;
 pub type Digests = HashMap<(String, String, String), Option<[u8; 32]>>;
 
 pub struct CheckpointRow {
+    pub thread: ThreadId,
     pub ns: String,
     pub id: String,
     pub parent: Option<String>,
@@ -34,6 +38,7 @@ pub struct CheckpointRow {
 }
 
 pub struct BlobRow {
+    pub thread: ThreadId,
     pub ns: String,
     pub channel: String,
     pub version: String,
@@ -42,6 +47,7 @@ pub struct BlobRow {
 }
 
 pub struct WriteRow {
+    pub thread: ThreadId,
     pub ns: String,
     pub id: String,
     pub task: String,
@@ -57,25 +63,24 @@ pub struct Rows {
     pub checkpoints: Vec<CheckpointRow>,
     pub blobs: Vec<BlobRow>,
     pub writes: Vec<WriteRow>,
-    /// Of the blobs.
+    /// Of the values and the JSON.
     pub bytes: usize,
 }
 
 pub struct Converter {
     language: Language,
     taken: Digests,
-    pub rows: Rows,
 }
 
 impl Converter {
     /// `taken` holds the blobs that the target already has for this thread.
     pub fn new(language: Language, taken: Digests) -> Self {
-        Self { language, taken, rows: Rows::default() }
+        Self { language, taken }
     }
 
     /// Takes a checkpoint whose transcripts are already among its values.
-    pub fn add(&mut self, checkpoint: Checkpoint) -> Result<()> {
-        let Checkpoint { ns, id, parent, v, ts, body, metadata, versions, mut values, writes, .. } = checkpoint;
+    pub fn add(&mut self, checkpoint: Checkpoint, rows: &mut Rows) -> Result<()> {
+        let Checkpoint { thread, ns, id, parent, v, ts, body, metadata, versions, mut values, writes, .. } = checkpoint;
         let mut inline = IndexMap::new();
         let mut placed = IndexMap::new();
         for (channel, version) in versions {
@@ -86,7 +91,12 @@ impl Converter {
             }
             value.take_if(|_| placement == Placement::InlineTrue);
             let wanted = self.language.version(version)?;
-            let given = self.place(&ns, &channel, wanted.clone(), value);
+            let (given, is_new) = self.place(&ns, &channel, wanted.clone(), value.as_ref());
+            if let Some(Blob(tag, bytes)) = value.filter(|_| is_new) {
+                let (thread, ns, channel) = (thread.clone(), ns.clone(), channel.clone());
+                rows.bytes += bytes.len();
+                rows.blobs.push(BlobRow { thread, ns, channel, version: version::text(&given), tag, bytes });
+            }
             placed.insert(channel, (wanted, given));
         }
 
@@ -108,29 +118,26 @@ impl Converter {
 
         for Write(task, channel, value, path, index) in writes {
             let Blob(tag, bytes) = self.language.value(value)?;
-            self.rows.writes.push(WriteRow { ns: ns.clone(), id: id.clone(), task, path, index, channel, tag, bytes });
+            let (thread, ns, id) = (thread.clone(), ns.clone(), id.clone());
+            rows.bytes += bytes.len();
+            rows.writes.push(WriteRow { thread, ns, id, task, path, index, channel, tag, bytes });
         }
         let (checkpoint, metadata) = (serde_json::to_string(&fields)?, json::without_nul(&json::from_blob(&metadata)?));
-        self.rows.checkpoints.push(CheckpointRow { ns, id, parent, checkpoint, metadata });
+        rows.bytes += checkpoint.len() + metadata.len();
+        rows.checkpoints.push(CheckpointRow { thread, ns, id, parent, checkpoint, metadata });
         Ok(())
     }
 
-    /// The first version from `version` up that is free or already stands for this value.
-    fn place(&mut self, ns: &str, channel: &str, mut version: Version, value: Option<Blob>) -> Version {
-        let digest =
-            value.as_ref().map(|Blob(tag, bytes)| Sha256::new_with_prefix(tag).chain_update(bytes).finalize().into());
+    /// The first version from `version` up that is free or already stands for this value, and whether it was free.
+    fn place(&mut self, ns: &str, channel: &str, mut version: Version, value: Option<&Blob>) -> (Version, bool) {
+        let digest = value.map(|Blob(tag, bytes)| Sha256::new_with_prefix(tag).chain_update(bytes).finalize().into());
         loop {
             match self.taken.entry((ns.to_owned(), channel.to_owned(), version::text(&version))) {
-                Entry::Occupied(taken) if *taken.get() == digest => return version,
+                Entry::Occupied(taken) if *taken.get() == digest => return (version, false),
                 Entry::Occupied(_) => version = version::nudged(&version),
                 Entry::Vacant(free) => {
-                    if let Some(Blob(tag, bytes)) = value {
-                        let (ns, channel, version) = free.key().clone();
-                        self.rows.bytes += bytes.len();
-                        self.rows.blobs.push(BlobRow { ns, channel, version, tag, bytes });
-                    }
                     free.insert(digest);
-                    return version;
+                    return (version, true);
                 }
             }
         }

@@ -8,17 +8,18 @@ use crate::transfer::gateway::Gateway;
 
 const PASSES: usize = 20;
 
-pub struct Size {
+pub struct Listed {
+    pub id: ThreadId,
+    /// The id of its latest root checkpoint.
+    pub latest: Option<String>,
     pub checkpoints: u64,
     pub bytes: usize,
 }
 
-pub type Threads = IndexMap<ThreadId, Size>;
-
 /// Threads come last changed first, so one that changes jumps ahead of the cursor. Each further pass reads what
 /// changed during the one before, until one page holds it all.
-pub async fn list(gateway: &Gateway) -> Result<Threads> {
-    let mut threads = Threads::new();
+pub async fn list(gateway: &Gateway) -> Result<Vec<Listed>> {
+    let mut threads = IndexMap::new();
     let mut since = None;
     for _ in 0..PASSES {
         let mut page = gateway.threads(since.as_deref(), None).await?;
@@ -26,14 +27,14 @@ pub async fn list(gateway: &Gateway) -> Result<Threads> {
         let complete = page.next.is_none();
         loop {
             for thread in page.items.into_iter().filter(|thread| thread.checkpoints > 0) {
-                threads
-                    .insert(thread.thread_id, Size { checkpoints: thread.checkpoints, bytes: thread.bytes as usize });
+                let (id, latest, checkpoints) = (thread.thread_id, thread.latest_id, thread.checkpoints);
+                threads.insert(id.clone(), Listed { id, latest, checkpoints, bytes: thread.bytes as usize });
             }
             let Some(cursor) = page.next else { break };
             page = gateway.threads(since.as_deref(), Some(&cursor)).await?;
         }
         if complete || newest == since {
-            return Ok(threads);
+            return Ok(threads.into_values().collect());
         }
         since = newest;
     }
