@@ -12,7 +12,7 @@ use serde::de::IgnoredAny;
 use self::subject::Subject;
 use crate::{
     api::batch,
-    model::{commit::Commit, dump::Part, record::decode, render::render_text},
+    model::{codec::decode, commit::Commit, dump::Part, render::render_text},
     tiers::redis::frame::Frame,
 };
 

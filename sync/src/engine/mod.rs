@@ -151,8 +151,12 @@ impl Engine {
         F: FnMut(&mut Thread) -> Step<T> + Send + 'static,
     {
         let (job, answer) = Job::new(terms, operation);
-        self.shared.submit(Key::new(namespace, name), || Summary::new(namespace.clone(), Some(name.clone())), job);
+        self.enqueue(namespace, name, job);
         answer
+    }
+
+    fn enqueue(&self, namespace: &Namespace, name: &ThreadId, job: Job) {
+        self.shared.submit(Key::new(namespace, name), || Summary::new(namespace.clone(), Some(name.clone())), job);
     }
 }
 

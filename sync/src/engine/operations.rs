@@ -14,8 +14,8 @@ use crate::{
         policy::{Consistency, Decision, Op, Question},
         rendering::Share,
     },
-    model::{Step, metadata::Metadata, put, read::Found, thread::Thread, writes},
-    tasks::job::{Done, Terms},
+    model::{Step, metadata::Metadata, put, thread::Thread, writes},
+    tasks::job::{Done, Job, Terms},
 };
 
 type Queued = BoxFuture<'static, Result<Answer>>;
@@ -33,7 +33,7 @@ pub(super) struct Write<'a> {
     pub interrupt: bool,
 }
 
-pub(super) fn report_warning(namespace: &Namespace, warning: Option<&str>) {
+fn report_warning(namespace: &Namespace, warning: Option<&str>) {
     if let Some(detail) = warning {
         metrics::counter!("checkgate_guard_warnings_total").increment(1);
         tracing::warn!(namespace = namespace.as_str(), detail, "the state guard let a checkpoint through");
@@ -66,7 +66,7 @@ impl Engine {
                 get,
                 move |thread| {
                     let found = thread.locate(&get.ns, get.id.as_deref())?;
-                    found.map(|found| counted_tuple(thread, &get.thread, &found)).transpose()
+                    found.map(|found| thread.tuple(&get.thread, &found)).transpose()
                 },
                 |found: Option<_>| found.map_or(Answer::Nothing, |(tuple, _)| Answer::Checkpoint(Box::new(tuple)))
             ),
@@ -74,7 +74,7 @@ impl Engine {
                 let answer = |Page { items, next }: Page<(Checkpoint, Share)>| {
                     Answer::Page(CheckpointPage { items: items.into_iter().map(|item| item.value.0).collect(), next })
                 };
-                self.list(namespace, list, true, counted_tuple)?.map_ok(answer).boxed()
+                self.list(namespace, list, true, Thread::tuple)?.map_ok(answer).boxed()
             }
             Operation::DeltaHistory(query) => read!(query, move |thread| thread.delta_history(&query), Answer::History),
             Operation::GetTranscript(query) => {
@@ -131,12 +131,30 @@ impl Engine {
             interrupt: false,
         };
         let (terms, guard) = (self.decide(namespace, &write)?, self.policy.guard(namespace));
-        let answer = self.submit(namespace, &name, terms, move |thread| thread.put(&put, &metadata, guard.as_deref()));
-        let namespace = namespace.clone();
-        Ok(answer
-            .inspect_ok(move |done| report_warning(&namespace, done.value.as_deref()))
+        let operation = move |thread: &mut Thread| thread.put(&put, &metadata, guard.as_deref());
+        Ok(self
+            .submit_checkpoint(namespace, &name, terms, operation, Option::as_deref)
             .map_ok(|done| written(&done))
             .boxed())
+    }
+
+    /// Reports the guard's warning once the checkpoint is stored, even if its caller has left by then.
+    pub(super) fn submit_checkpoint<T, F>(
+        &self,
+        namespace: &Namespace,
+        name: &ThreadId,
+        terms: Terms,
+        operation: F,
+        warning: fn(&T) -> Option<&str>,
+    ) -> impl Future<Output = Result<Done<T>>> + use<T, F>
+    where
+        T: Send + 'static,
+        F: FnMut(&mut Thread) -> Step<T> + Send + 'static,
+    {
+        let reported = namespace.clone();
+        let (job, answer) = Job::witnessed(terms, operation, move |value| report_warning(&reported, warning(value)));
+        self.enqueue(namespace, name, job);
+        answer
     }
 
     fn put_writes(&self, namespace: &Namespace, call: PutWrites) -> Result<Queued> {
@@ -151,10 +169,4 @@ impl Engine {
         });
         Ok(answer.map_ok(|done| written(&done)).boxed())
     }
-}
-
-/// A checkpoint, and its share of the bytes that reads may hold until they are answered.
-fn counted_tuple(thread: &Thread, name: &ThreadId, found: &Found) -> Step<(Checkpoint, Share)> {
-    let share = Share::take(thread.state_bytes(found)?)?;
-    Ok((thread.tuple(name, found)?, share))
 }

@@ -1,9 +1,6 @@
 //! The operations of callers that speak JSON.
 
-use super::{
-    Engine,
-    operations::{Write, report_warning},
-};
+use super::{Engine, operations::Write};
 use crate::{
     api::{
         batch::{Blob, Get, List},
@@ -19,11 +16,13 @@ use crate::{
         status::DeadLetter,
     },
     model::{
+        codec::decode,
         key::{Key, Scope, decode_cursor, encode_cursor},
         list::page_items,
         metadata::Filter,
         post::Post,
-        record::{Body, Header, decode},
+        record::{Body, Header},
+        thread::Thread,
         view,
     },
     tasks::job::Terms,
@@ -52,8 +51,9 @@ impl Engine {
         let (bytes, metadata) = (post.size(), Some(&post.fields));
         let write = Write { thread: name, ns: &post.ns, op: Op::Checkpoint, bytes, metadata, interrupt: false };
         let (terms, guard) = (self.decide(namespace, &write)?, self.policy.guard(namespace));
-        let done = self.submit(namespace, name, terms, move |thread| thread.post(&mut post, guard.as_deref())).await?;
-        report_warning(namespace, done.value.warning.as_deref());
+        let operation = move |thread: &mut Thread| thread.post(&mut post, guard.as_deref());
+        let done =
+            self.submit_checkpoint(namespace, name, terms, operation, |posted| posted.warning.as_deref()).await?;
         Ok(Saved { durability: done.durability(), id: done.value.id, parent_id: done.value.parent })
     }
 

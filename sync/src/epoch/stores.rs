@@ -71,7 +71,7 @@ impl Stores {
     pub async fn flush(&self) {
         if let Some(session) = &self.session {
             // What is still kept afterwards shows whether it worked.
-            _ = session.syncer.sync_all(session.backlog.keys()).await;
+            _ = session.syncer.sync_own(session.backlog.keys()).await;
         }
     }
 

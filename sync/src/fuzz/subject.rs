@@ -92,7 +92,7 @@ impl Subject {
     /// Every checkpoint, as a saver would be sent it.
     pub fn history(&self) -> Step<Vec<Vec<u8>>> {
         let all = List { limit: Some(limits::PAGE_ITEMS), ..List::default() };
-        self.page(all, |found| Ok(rmp_serde::to_vec(&self.thread.tuple(&self.name, found)?).expect("encodes")))
+        self.page(all, |found| Ok(rmp_serde::to_vec(&self.thread.tuple(&self.name, found)?.0).expect("encodes")))
     }
 
     /// Reads the thread in every way, and then prunes it.

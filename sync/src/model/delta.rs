@@ -9,7 +9,7 @@ use std::{borrow::Cow, cell::RefCell};
 use serde::{Deserialize, Serialize};
 use zstd::zstd_safe::{self, CCtx, CParameter, DCtx};
 
-use super::record::Raw;
+use super::codec::Raw;
 use crate::api::error::{Error, Result};
 
 /// No value or manifest that a request can hold is larger.
@@ -45,10 +45,10 @@ impl<'a> Delta<'a> {
         Self::between(&[], 0, new)
     }
 
-    /// `None` if the chain would cost more to read than a few whole copies, or if `old` is mostly something else.
+    /// `None` if the chain would cost more to read than a few whole copies.
     pub fn continuing(old: &[u8], old_cost: usize, new: &'a [u8]) -> Option<Self> {
-        let affordable = 4 * new.len() + 2048;
-        (old_cost < affordable && old.len() < affordable && resembles(old, new))
+        let affordable = affordable(new);
+        (old_cost < affordable && old.len() < affordable)
             .then(|| Self::between(old, old_cost, new))
             .filter(|delta| delta.cost <= affordable)
     }
@@ -92,12 +92,17 @@ impl<'a> Delta<'a> {
     }
 }
 
+fn affordable(new: &[u8]) -> usize {
+    4 * new.len() + 2048
+}
+
 /// Looks for a few pieces of the new bytes in the old. A difference from unrelated bytes only lengthens the chain.
-fn resembles(old: &[u8], new: &[u8]) -> bool {
+pub fn resembles(old: &[u8], new: &[u8]) -> bool {
     const PIECES: usize = 6;
     const PIECE_BYTES: usize = 24;
-    let pieces = new.chunks(new.len().div_ceil(PIECES).max(1)).filter_map(|part| part.get(8..8 + PIECE_BYTES));
-    new.len() < 1024 || pieces.into_iter().any(|piece| memchr::memmem::find(old, piece).is_some())
+    let mut pieces =
+        new.chunks(new.len().div_ceil(PIECES).max(8 + PIECE_BYTES)).filter_map(|part| part.get(8..8 + PIECE_BYTES));
+    old.len() < affordable(new) && pieces.any(|piece| memchr::memmem::find(old, piece).is_some())
 }
 
 fn replace(bytes: &mut Vec<u8>, start: usize, end: usize, with: &[u8]) {

@@ -6,8 +6,9 @@ use serde::{Deserialize, Serialize};
 use super::{
     Step,
     change::Change,
+    codec::{decode, encode},
     commit::{Origin, Summary},
-    record::{Body, Kind, Record, decode, encode},
+    record::{Body, Kind, Record},
     thread::Thread,
 };
 use crate::api::{

@@ -5,11 +5,12 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Halt, Step,
+    codec::decode,
     commit::{Origin, Position},
     key::{digest, encode_cursor},
     patch,
     read::Found,
-    record::{Body, Manifest, Record, Slot, TaskWrites, decode},
+    record::{Body, Manifest, Record, Slot, TaskWrites},
     thread::Thread,
     view::{self, Unsettled, is_shown},
     writes::INTERRUPT,
@@ -260,7 +261,7 @@ impl Thread {
 
         Ok(CheckpointEvent {
             id: found.id.to_owned(),
-            parent_id: found.header.parent.map(str::to_owned),
+            parent_id: found.parent_id().map(str::to_owned),
             checkpoint_ns: ns.to_owned(),
             created_at: after.ts.to_owned(),
             metadata: view::metadata(Some(&found.header)),
@@ -273,11 +274,11 @@ impl Thread {
 
     fn tell_writes(&self, id: &str, writes: &TaskWrites) -> Step<Vec<(&'static str, String)>> {
         self.require(writes.rows.iter().filter_map(|row| row.slot.seq()))?;
-        let views = writes.rows.iter().map(|row| self.write_view(writes.task, writes.path, row, true));
+        let views = writes.rows.iter().map(|row| self.write_view(&writes.task, &writes.path, row, true));
         let event = WritesEvent {
             checkpoint_id: id.to_owned(),
             checkpoint_ns: writes.ns.to_owned(),
-            task_id: writes.task.to_owned(),
+            task_id: writes.task.to_string(),
             writes: views.collect::<Step<_>>()?,
         };
         let mut told = vec![("writes", line(&event))];

@@ -6,8 +6,9 @@ use indexmap::IndexMap;
 
 use super::{
     Step,
+    codec::decode,
     read::{Found, Pending},
-    record::{Manifest, Slot, decode},
+    record::{Manifest, Slot},
     thread::Thread,
 };
 use crate::api::batch::{ChannelHistory, DeltaHistory};

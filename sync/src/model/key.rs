@@ -43,7 +43,7 @@ pub fn digest<'a, const N: usize>(parts: impl IntoIterator<Item = &'a [u8]>) -> 
 }
 
 pub fn encode_cursor(position: &impl Serialize) -> String {
-    BASE64_URL_SAFE_NO_PAD.encode(super::record::encode(position))
+    BASE64_URL_SAFE_NO_PAD.encode(super::codec::encode(position))
 }
 
 pub fn decode_cursor<T: DeserializeOwned>(cursor: &str) -> Result<T> {

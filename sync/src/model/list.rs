@@ -7,10 +7,11 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Step,
+    codec::decode,
     key::{decode_cursor, digest},
     metadata::Filter,
     read::Found,
-    record::{Header, Kind, Manifest, Record, Slot, decode, just_above},
+    record::{Header, Kind, Manifest, Record, Slot, just_above},
     thread::Thread,
 };
 use crate::api::{batch::List, error::Result, limits, names::check_size};
@@ -123,7 +124,7 @@ impl Thread {
     }
 
     /// The size of a checkpoint's values and writes.
-    pub fn state_bytes(&self, found: &Found) -> Step<usize> {
+    fn state_bytes(&self, found: &Found) -> Step<usize> {
         self.with_slots(found, |slots| slots.map(Slot::size).fold(0, usize::saturating_add))
     }
 

@@ -4,6 +4,7 @@
 //! [`Need`]; its caller loads what is named and runs it again.
 
 pub mod change;
+pub mod codec;
 pub mod commit;
 pub mod delta;
 pub mod dump;

@@ -12,13 +12,14 @@ use uuid::Uuid;
 use super::{
     Step,
     change::Change,
+    codec::decode,
     commit::Origin,
     guard::{Guard, Proposal},
     key::digest,
     metadata::{COUNTERS, Metadata},
     put::{Arrival, Finished, check_address, check_channel, deleted},
     read::Found,
-    record::{Body, Channel, Kind, Manifest, Receipt, Slot, Version, decode},
+    record::{Body, Channel, Kind, Manifest, Receipt, Slot, Version},
     rfc3339,
     thread::Thread,
 };
@@ -74,7 +75,7 @@ impl Post {
         let mut receipt = None;
         if let Some(key) = conditions.idempotency_key {
             check_name("the idempotency key", &key, limits::NAME_BYTES)?;
-            let address = super::record::encode(&(&ns, &new.id, &new.parent_id, &new.remove));
+            let address = super::codec::encode(&(&ns, &new.id, &new.parent_id, &new.remove));
             let content = values.iter().flat_map(|(name, value)| [name.as_bytes(), &value.1]);
             receipt = Some((digest([key.as_bytes()]), digest([&address[..], &metadata.1].into_iter().chain(content))));
         }
@@ -146,7 +147,7 @@ impl Thread {
         for id in post.id.iter().chain(&post.tried) {
             let Some(found) = self.checkpoint(&post.ns, id)? else { continue };
             if self.is_result_of(&found, post)? {
-                return Ok(Some(Posted::earlier(id, found.header.parent)));
+                return Ok(Some(Posted::earlier(id, found.parent_id())));
             }
             if post.id.is_some() {
                 let detail = format!("the checkpoint {id:?} exists with other content; leave out id to get a new one");
@@ -167,7 +168,7 @@ impl Thread {
             }
         }
         Ok(found.header.metadata == (&post.metadata).into()
-            && post.parent.as_deref().is_none_or(|parent| found.header.parent == Some(parent))
+            && post.parent.as_deref().is_none_or(|parent| found.parent_id() == Some(parent))
             && !post.remove.iter().any(|name| channels.contains_key(name.as_str())))
     }
 

@@ -7,12 +7,13 @@ use bytes::Bytes;
 use super::{
     Halt, Need, Step,
     change::{Change, pack},
+    codec::{decode, encode},
     commit::Origin,
     history::is_internal,
     metadata::{COUNTERS, Metadata},
     now,
     read::Found,
-    record::{Body, Header, Kind, Manifest, Record, Slot, TaskWrites, decode, encode},
+    record::{Body, Header, Kind, Manifest, Record, Slot, TaskWrites},
     thread::Thread,
     writes::waiting_tasks,
 };
@@ -92,8 +93,9 @@ impl Thread {
             for head in &heads {
                 let bytes = self.manifest_bytes(head)?;
                 let manifest: Manifest = decode(&bytes)?;
-                if !self.sends(head, &manifest)?.is_empty() {
-                    kept.extend(head.header.parent.map(|parent| (ns, parent)));
+                // The parent's writes stay even if the parent itself is not stored.
+                for send in self.sends(head, &manifest)? {
+                    kept.insert((ns, send.record.id()?));
                 }
                 self.keep_delta_ancestors(head, &manifest, &mut kept, &mut walked)?;
             }
@@ -212,7 +214,7 @@ impl Thread {
         while base != 0 && !live.contains(&base) {
             base = self.record(base)?.base;
         }
-        let (base, delta) = pack(self, (base != 0).then_some(base), &bytes);
+        let (base, delta) = pack(self.base(base).filter(|base| base.resembles(&bytes)), &bytes);
         let body = match record.body()? {
             Body::Checkpoint(header) => Body::Checkpoint(Header { manifest: delta, ..header }),
             _ => Body::Value(delta),

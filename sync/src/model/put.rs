@@ -7,12 +7,13 @@ use bytes::Bytes;
 use super::{
     Step,
     change::Change,
+    codec::{Short, decode, encode},
     commit::Origin,
     guard::{Guard, Proposal},
     json,
     metadata::{COUNTERS, Metadata},
     read::Found,
-    record::{Body, Channel, Header, Kind, Manifest, Slot, Tagged, decode, encode},
+    record::{Body, Channel, Header, Kind, Manifest, Slot, Tagged},
     render::is_delta_snapshot,
     thread::Thread,
 };
@@ -106,7 +107,7 @@ impl Thread {
             return Ok(None);
         }
         let parent_id = match &stored {
-            Some(stored) => stored.header.parent,
+            Some(stored) => stored.parent_id(),
             None => put.parent.as_deref().filter(|parent| !parent.is_empty() && *parent != put.id),
         };
         let parent = parent_id.map_or(Ok(None), |id| self.checkpoint(&put.ns, id))?;
@@ -232,8 +233,9 @@ impl Thread {
         };
         let bytes = Bytes::from(encode(new.manifest));
         let (lookup, base) = (Kind::Checkpoint.key(new.id.as_bytes()), new.base.map(|base| base.record.seq));
-        let seq = change.add_packed(self, lookup, base, &bytes, |manifest| {
+        let seq = change.add_packed(lookup, (base.and_then(|seq| self.base(seq)), base), &bytes, |manifest| {
             let Finished { ns, parent, runtime, warning, .. } = new;
+            let parent = parent.map(Short::from);
             Body::Checkpoint(Header { ns, parent, metadata: tagged, runtime, latest: is_latest, warning, manifest })
         });
 

@@ -1,19 +1,20 @@
 //! Finds a checkpoint, and rebuilds it as a saver wants it.
 
-use std::collections::BTreeMap;
-
 use bytes::Bytes;
 use indexmap::IndexMap;
 
 use super::{
-    Step, metadata,
-    record::{Body, Header, Kind, Manifest, Record, Slot, WriteRow, decode},
+    Step,
+    codec::{Short, decode},
+    metadata,
+    record::{Body, Header, Kind, Manifest, Record, Slot, TaskWrites, WriteRow},
     thread::{Thread, task_group},
 };
 use crate::api::{
     batch::{Blob, Checkpoint, TranscriptRef, Write},
     error::{Code, Error, Result},
     names::ThreadId,
+    rendering::Share,
 };
 
 pub(super) const TASKS: &str = "__pregel_tasks";
@@ -30,8 +31,9 @@ pub struct Found<'a> {
 
 /// A pending write as it now stands.
 pub struct Pending<'a> {
-    pub path: &'a str,
-    pub task: &'a str,
+    pub record: &'a Record,
+    pub path: Short<'a>,
+    pub task: Short<'a>,
     /// Seconds since 1970.
     pub at: u64,
     pub row: WriteRow<'a>,
@@ -43,6 +45,10 @@ impl<'a> Found<'a> {
             Body::Checkpoint(header) => Ok(Self { record, id: record.id()?, header }),
             _ => Err(Error::corrupt("a checkpoint was expected")),
         }
+    }
+
+    pub fn parent_id(&self) -> Option<&str> {
+        self.header.parent.as_deref()
     }
 }
 
@@ -98,34 +104,38 @@ impl Thread {
     }
 
     pub(super) fn parent(&self, child: &Found) -> Step<Option<Found<'_>>> {
-        child.header.parent.map_or(Ok(None), |parent| self.checkpoint(child.header.ns, parent))
+        child.parent_id().map_or(Ok(None), |parent| self.checkpoint(child.header.ns, parent))
     }
 
     /// The writes of one task or of all, sorted by task path, task id and index.
     pub(super) fn pending(&self, ns: &str, id: &str, task: Option<&str>) -> Step<Vec<Pending<'_>>> {
         let groups = task.map(task_group).map_or(1..=u64::MAX, |group| group..=group);
-        let mut rows = BTreeMap::new();
-        for record in self.find(&Kind::Checkpoint.key(id.as_bytes()), groups)? {
+        let mut rows = Vec::new();
+        for record in self.find(&Kind::Checkpoint.key(id.as_bytes()), groups)?.rev() {
             if let Body::Writes(writes) = record.body()?
                 && writes.ns == ns
-                && task.is_none_or(|task| task == writes.task)
+                && task.is_none_or(|task| *task == *writes.task)
             {
-                for row in writes.rows {
-                    rows.insert(
-                        (writes.task, row.index),
-                        Pending { path: writes.path, task: writes.task, at: writes.at, row },
-                    );
-                }
+                let TaskWrites { task, path, at, .. } = writes;
+                rows.extend(writes.rows.into_iter().map(|row| Pending {
+                    record,
+                    path: path.clone(),
+                    task: task.clone(),
+                    at,
+                    row,
+                }));
             }
         }
-        let mut rows: Vec<_> = rows.into_values().collect();
-        rows.sort_by_key(|pending| pending.path);
+        // Of the rows with one task and index, the newest comes first and stays.
+        rows.sort_by(|a, b| (&a.task, a.row.index).cmp(&(&b.task, b.row.index)));
+        rows.dedup_by(|a, b| (&a.task, a.row.index) == (&b.task, b.row.index));
+        rows.sort_by(|a, b| a.path.cmp(&b.path));
         Ok(rows)
     }
 
     /// The parent's writes that an old checkpoint's sends are made from.
     pub(super) fn sends(&self, found: &Found, manifest: &Manifest) -> Step<Vec<Pending<'_>>> {
-        let Some(parent) = found.header.parent.filter(|_| manifest.v < SENDS_IN_CHANNEL_SINCE) else {
+        let Some(parent) = found.parent_id().filter(|_| manifest.v < SENDS_IN_CHANNEL_SINCE) else {
             return Ok(Vec::new());
         };
         let mut writes = self.pending(found.header.ns, parent, None)?;
@@ -146,25 +156,28 @@ impl Thread {
     }
 
     pub(super) fn write(&self, Pending { path, task, row, .. }: &Pending) -> Step<Write> {
-        Ok(Write((*task).into(), row.channel.into(), self.written_blob(row)?, (*path).into(), row.index))
+        Ok(Write(task.to_string(), row.channel.into(), self.written_blob(row)?, path.to_string(), row.index))
     }
 
-    /// Makes sure that all of a checkpoint's values are at hand, and that the memo can hold them.
-    pub(super) fn gather(&self, manifest: &Manifest, writes: &[Pending]) -> Step<()> {
+    /// Makes sure that all of a checkpoint's values are at hand, and that the memo can hold them. Gives their size.
+    pub(super) fn gather(&self, manifest: &Manifest, writes: &[Pending]) -> Step<usize> {
         let slots = || manifest.slots().chain(writes.iter().map(|write| &write.row.slot));
-        self.memo.lock().make_room_for(slots().map(Slot::size).sum());
-        self.require(slots().filter_map(Slot::seq))
+        let bytes = slots().map(Slot::size).fold(0, usize::saturating_add);
+        self.memo.lock().make_room_for(bytes);
+        self.require(slots().filter_map(Slot::seq))?;
+        Ok(bytes)
     }
 
     pub(super) fn manifest_bytes(&self, found: &Found) -> Step<Bytes> {
         self.unpack(found.record.seq)
     }
 
-    pub fn tuple(&self, name: &ThreadId, found: &Found) -> Step<Checkpoint> {
+    /// With its share of the bytes that reads may hold until they are answered.
+    pub fn tuple(&self, name: &ThreadId, found: &Found) -> Step<(Checkpoint, Share)> {
         let bytes = self.manifest_bytes(found)?;
         let manifest: Manifest = decode(&bytes)?;
         let writes = self.pending(found.header.ns, found.id, None)?;
-        self.gather(&manifest, &writes)?;
+        let share = Share::take(self.gather(&manifest, &writes)?)?;
         let sends = self.sends(found, &manifest)?;
         self.require(sends.iter().filter_map(|send| send.row.slot.seq()))?;
 
@@ -176,11 +189,11 @@ impl Thread {
                 values.insert(channel.name.to_owned(), blob);
             }
         }
-        Ok(Checkpoint {
+        let checkpoint = Checkpoint {
             thread: name.clone(),
             ns: found.header.ns.to_owned(),
             id: found.id.to_owned(),
-            parent: found.header.parent.map(str::to_owned),
+            parent: found.parent_id().map(str::to_owned),
             v: manifest.v,
             ts: manifest.ts.to_owned(),
             body: manifest.body.as_ref().map(|body| body.to_blob()),
@@ -190,6 +203,7 @@ impl Thread {
             transcripts,
             writes: writes.iter().map(|write| self.write(write)).collect::<Step<_>>()?,
             sends: sends.iter().map(|send| self.written_blob(&send.row)).collect::<Step<_>>()?,
-        })
+        };
+        Ok((checkpoint, share))
     }
 }

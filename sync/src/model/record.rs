@@ -1,11 +1,13 @@
-//! The rows of a thread, and their stored form (postcard). Reordering a field or a variant here changes that form.
-
-use std::{borrow::Cow, ops::Deref};
+//! The rows of a thread. Reordering a field or a variant here changes their stored form.
 
 use bytes::Bytes;
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde::{Deserialize, Serialize};
 
-use super::{delta::Delta, key::digest};
+use super::{
+    codec::{Raw, Short, decode, tag},
+    delta::Delta,
+    key::digest,
+};
 use crate::api::{
     batch::{self, Blob},
     error::{Error, Result},
@@ -55,7 +57,12 @@ impl Kind {
     }
 
     pub fn bit(self) -> u32 {
-        1 << (self as u8 - b'a')
+        Self::bit_of(&[self as u8])
+    }
+
+    /// The bit of a lookup key's kind, or 0 if it has none.
+    pub fn bit_of(key: &[u8]) -> u32 {
+        if let [kind @ b'a'..=b'z', ..] = key { 1 << (kind - b'a') } else { 0 }
     }
 }
 
@@ -83,7 +90,7 @@ pub enum Body<'a> {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Header<'a> {
     pub ns: &'a str,
-    pub parent: Option<&'a str>,
+    pub parent: Option<Short<'a>>,
     pub metadata: Tagged<'a>,
     /// For a checkpoint posted over REST: the metadata that LangGraph needs to continue from it, as a JSON object.
     pub runtime: Option<&'a str>,
@@ -140,8 +147,8 @@ pub enum Slot<'a> {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct TaskWrites<'a> {
     pub ns: &'a str,
-    pub task: &'a str,
-    pub path: &'a str,
+    pub task: Short<'a>,
+    pub path: Short<'a>,
     /// Seconds since 1970.
     pub at: u64,
     pub rows: Vec<WriteRow<'a>>,
@@ -179,10 +186,6 @@ pub struct Tagged<'a> {
     pub tag: &'a str,
     pub bytes: Raw<'a>,
 }
-
-/// Bytes that serde copies at once, and borrows when it reads.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Raw<'a>(pub Cow<'a, [u8]>);
 
 impl Record {
     pub fn body(&self) -> Result<Body<'_>> {
@@ -276,76 +279,4 @@ impl From<Version<'_>> for batch::Version {
             Version::Text(text) => Self::Text(text.to_owned()),
         }
     }
-}
-
-impl<'a> From<&'a [u8]> for Raw<'a> {
-    fn from(bytes: &'a [u8]) -> Self {
-        Self(bytes.into())
-    }
-}
-
-impl Deref for Raw<'_> {
-    type Target = [u8];
-
-    fn deref(&self) -> &[u8] {
-        &self.0
-    }
-}
-
-impl Serialize for Raw<'_> {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_bytes(self)
-    }
-}
-
-impl<'de: 'a, 'a> Deserialize<'de> for Raw<'a> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        <&[u8]>::deserialize(deserializer).map(Self::from)
-    }
-}
-
-/// A type tag in its stored form: one byte if it is a usual one.
-mod tag {
-    use serde::{Deserialize, Deserializer, Serialize, Serializer};
-
-    #[derive(Serialize, Deserialize)]
-    enum Stored<'a> {
-        Other(&'a str),
-        Msgpack,
-        Json,
-        Plain,
-        Null,
-    }
-
-    pub fn serialize<S: Serializer>(tag: &str, serializer: S) -> Result<S::Ok, S::Error> {
-        let stored = match tag {
-            "msgpack" => Stored::Msgpack,
-            "json" => Stored::Json,
-            "plain" => Stored::Plain,
-            "null" => Stored::Null,
-            other => Stored::Other(other),
-        };
-        stored.serialize(serializer)
-    }
-
-    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<&'de str, D::Error> {
-        Ok(match Stored::deserialize(deserializer)? {
-            Stored::Msgpack => "msgpack",
-            Stored::Json => "json",
-            Stored::Plain => "plain",
-            Stored::Null => "null",
-            Stored::Other(other) => other,
-        })
-    }
-}
-
-pub fn encode(value: &impl Serialize) -> Vec<u8> {
-    let size = postcard::experimental::serialized_size(value).expect("stored types have known lengths");
-    let mut bytes = vec![0; size];
-    postcard::to_slice(value, &mut bytes).expect("the buffer has the measured size");
-    bytes
-}
-
-pub fn decode<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> Result<T> {
-    postcard::from_bytes(bytes).map_err(Error::corrupt)
 }

@@ -6,10 +6,11 @@ use bytes::Bytes;
 
 use super::{
     Halt, Need, Step,
+    codec::decode,
     commit::Image,
     ranges::Ranges,
     read::Found,
-    record::{Kind, Manifest, Record, Slot, decode},
+    record::{Kind, Manifest, Record, Slot},
     thread::Thread,
 };
 use crate::api::limits;

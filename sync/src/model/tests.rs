@@ -8,9 +8,10 @@ use indexmap::IndexMap;
 
 use super::{
     Halt, Need, Step,
+    codec::{decode, encode},
     commit::{Commit, Head, Summary},
     put::validate,
-    record::{Record, decode, encode},
+    record::Record,
     thread::Thread,
 };
 use crate::api::{
@@ -38,7 +39,7 @@ fn blank() -> Thread {
 }
 
 fn read(thread: &Thread, id: Option<&str>) -> Step<Option<State>> {
-    thread.locate("", id)?.map(|found| Ok(thread.tuple(&name(), &found)?.values)).transpose()
+    thread.locate("", id)?.map(|found| Ok(thread.tuple(&name(), &found)?.0.values)).transpose()
 }
 
 impl History {

@@ -264,7 +264,7 @@ fn placement(record: &Record) -> Result<(u64, Option<Bytes>)> {
         return Ok((0, None));
     }
     Ok(match record.body()? {
-        Body::Writes(writes) => (task_group(writes.task), None),
+        Body::Writes(writes) => (task_group(&writes.task), None),
         Body::Checkpoint(header) if !header.ns.is_empty() => (0, Some(record.data.slice_ref(header.ns.as_bytes()))),
         _ => (0, None),
     })

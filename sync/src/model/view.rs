@@ -5,10 +5,11 @@ use serde_json::value::RawValue;
 
 use super::{
     Step,
+    codec::decode,
     commit::{Position, Summary},
     history::is_trigger,
     read::Found,
-    record::{Channel, Header, Manifest, Slot, WriteRow, decode},
+    record::{Channel, Header, Manifest, Slot, WriteRow},
     render::{render, render_text},
     rfc3339,
     thread::Thread,
@@ -100,10 +101,8 @@ impl Thread {
         let manifest: Manifest = decode(&bytes)?;
         let writes = self.pending(found.header.ns, found.id, None)?;
         let mut view = self.empty_view(name, found.header.ns).view;
-        let slots = manifest.slots().chain(writes.iter().map(|write| &write.row.slot));
-        let _share = Share::take(if with_values { slots.map(Slot::size).sum() } else { 0 })?;
+        let _share = Share::take(if with_values { self.gather(&manifest, &writes)? } else { 0 })?;
         if with_values {
-            self.gather(&manifest, &writes)?;
             for channel in manifest.channels.iter().filter(|channel| is_shown(channel)) {
                 match self.channel_json(found.header.ns, &manifest, channel)? {
                     Some(Ok(value)) => drop(view.values.insert(channel.name.to_owned(), value)),
@@ -113,10 +112,10 @@ impl Thread {
             }
         }
         for write in &writes {
-            view.pending_writes.push(self.write_view(write.task, write.path, &write.row, with_values)?);
+            view.pending_writes.push(self.write_view(&write.task, &write.path, &write.row, with_values)?);
         }
         view.id = Some(found.id.to_owned());
-        view.parent_id = found.header.parent.map(str::to_owned);
+        view.parent_id = found.parent_id().map(str::to_owned);
         view.created_at = Some(manifest.ts.to_owned());
         view.metadata = metadata(Some(&found.header));
         Ok(Unsettled { view, position: self.summary.position(found.record.seq), _share })

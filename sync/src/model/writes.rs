@@ -5,11 +5,12 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use super::{
     Step,
     change::Change,
+    codec::decode,
     guard::Guard,
     now,
     put::{check_address, check_channel},
     read::Pending,
-    record::{Body, Kind, Manifest, TaskWrites, WriteRow, decode},
+    record::{Body, Kind, Manifest, TaskWrites, WriteRow},
     thread::Thread,
 };
 use crate::api::{
@@ -53,8 +54,8 @@ fn waits<'a>(rows: impl Iterator<Item = &'a WriteRow<'a>> + Clone) -> bool {
 }
 
 pub(super) fn waiting_tasks(writes: &[Pending]) -> u32 {
-    let finished: HashSet<_> = writes.iter().filter(|write| write.row.index >= 0).map(|write| write.task).collect();
-    writes.iter().filter(|write| write.row.channel == INTERRUPT && !finished.contains(write.task)).count() as u32
+    let finished: HashSet<_> = writes.iter().filter(|write| write.row.index >= 0).map(|write| &*write.task).collect();
+    writes.iter().filter(|write| write.row.channel == INTERRUPT && !finished.contains(&*write.task)).count() as u32
 }
 
 impl Thread {
@@ -122,7 +123,7 @@ impl Thread {
         }
         let stored = rows.iter().filter_map(|row| Some((row.channel.to_owned(), row.slot.seq()?))).collect();
         let at = change.summary.written_at / 1000;
-        let writes = TaskWrites { ns: &call.ns, task: &call.task, path: &call.path, at, rows };
+        let writes = TaskWrites { ns: &call.ns, task: (*call.task).into(), path: (*call.path).into(), at, rows };
         change.add(Kind::Checkpoint.key(call.id.as_bytes()), 0, &Body::Writes(writes));
         Ok(Some((change, stored)))
     }
@@ -145,7 +146,7 @@ impl Thread {
             if let Some((_, blob)) = new.get(&row.index)
                 && (row.index >= 0
                     || call.indexes.is_some()
-                    || (*path == call.path && self.written_blob(row)? == **blob))
+                    || (**path == call.path && self.written_blob(row)? == **blob))
             {
                 new.remove(&row.index);
             }

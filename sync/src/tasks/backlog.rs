@@ -6,7 +6,6 @@ use std::{
     time::Duration,
 };
 
-use bytes::Bytes;
 use parking_lot::Mutex;
 use tokio::{sync::Notify, time::Instant};
 
@@ -14,14 +13,16 @@ use super::held::Proposal;
 use crate::{
     api::error::Code,
     model::{
-        commit::Head,
+        codec::encode,
+        commit::{Commit, Head},
         key::{Key, Scope},
     },
-    tiers::{Fault, Tiered, sql::Letter},
+    tiers::{Fault, Tiered, redis::frame::Extent, sql::Letter},
 };
 
-/// What a kept commit costs in memory beyond its bytes.
-const OVERHEAD: usize = 160;
+/// What a kept commit, and each of its records, costs in memory beyond its bytes.
+const COMMIT_OVERHEAD: usize = 500;
+const RECORD_OVERHEAD: usize = 150;
 
 pub struct Backlog {
     inner: Mutex<Inner>,
@@ -43,10 +44,19 @@ struct Inner {
 }
 
 struct Kept {
-    head: Head,
-    data: Bytes,
-    acknowledged: bool,
+    commit: Commit,
+    extent: Extent,
+    /// Where its frame ended in Redis, once it is acknowledged.
+    end: Option<usize>,
+    weight: usize,
     ticket: u64,
+}
+
+/// Consecutive commits of a thread, with their frames in Redis and where the last of those ends.
+pub struct Stretch {
+    pub commits: Vec<Commit>,
+    pub extents: Vec<Extent>,
+    pub end: usize,
 }
 
 /// The threads of one namespace that wait for its next sync.
@@ -73,12 +83,14 @@ impl Backlog {
         Load { commits: inner.ages.len(), bytes: inner.bytes, lag }
     }
 
-    pub fn keep(&self, key: Key, head: Head, data: Bytes) -> Tiered<()> {
+    pub fn keep(&self, key: Key, commit: Commit, extent: Extent) -> Tiered<()> {
+        let weight =
+            COMMIT_OVERHEAD + commit.records.iter().map(|record| record.size() + RECORD_OVERHEAD).sum::<usize>();
         let mut inner = self.inner.lock();
         if inner.sealed {
             return Err(Fault::Switch);
         }
-        let bytes = inner.bytes + data.len() + OVERHEAD;
+        let bytes = inner.bytes + weight;
         if bytes > self.capacity / 2 {
             let now = Instant::now();
             inner.lanes.values_mut().for_each(|lane| lane.due = lane.due.min(now));
@@ -91,19 +103,21 @@ impl Backlog {
         let ticket = inner.tickets;
         (inner.bytes, inner.tickets) = (bytes, ticket + 1);
         inner.ages.insert(ticket, Instant::now());
-        inner.threads.entry(key).or_default().push_back(Kept { head, data, acknowledged: false, ticket });
+        let commits = inner.threads.entry(key).or_insert_with(|| VecDeque::with_capacity(1));
+        commits.push_back(Kept { commit, extent, end: None, weight, ticket });
         Ok(())
     }
 
-    /// Redis has the thread's last kept commit. This fails once sealed: the inbox has it as of unknown outcome.
-    pub fn acknowledge(&self, scope: Scope, proposal: &Proposal) -> Tiered<()> {
+    /// Redis has the thread's last kept commit, up to `end`. This fails once sealed: the inbox has that commit as of
+    /// unknown outcome.
+    pub fn acknowledge(&self, scope: Scope, proposal: &Proposal, end: usize) -> Tiered<()> {
         let mut inner = self.inner.lock();
         if inner.sealed {
             return Err(Fault::Switch);
         }
         // Another sync may have taken it already.
         let Some(kept) = inner.threads.get_mut(&proposal.key).and_then(VecDeque::back_mut) else { return Ok(()) };
-        kept.acknowledged = true;
+        kept.end = Some(end);
 
         let (now, is_new) = (Instant::now(), !inner.lanes.contains_key(&scope));
         let lane =
@@ -120,21 +134,34 @@ impl Backlog {
 
     /// Redis refused the commit.
     pub fn withdraw(&self, key: &Key, head: Head) {
-        self.inner.lock().remove(key, |commits| commits.pop_back_if(|kept| kept.head == head));
+        self.inner.lock().remove(key, |commits| commits.pop_back_if(|kept| kept.commit.head == head));
     }
 
     /// The number of each thread's last acknowledged commit, or 0.
     pub fn acknowledged(&self, keys: &[Key]) -> HashMap<Key, u64> {
         let inner = self.inner.lock();
-        let last = |key| inner.threads.get(key)?.iter().rfind(|kept| kept.acknowledged).map(|kept| kept.head.number);
-        keys.iter().map(|key| (*key, last(key).unwrap_or(0))).collect()
+        let last = |key| inner.threads.get(key)?.iter().rfind(|kept| kept.end.is_some());
+        keys.iter().map(|key| (*key, last(key).map_or(0, |kept| kept.commit.head.number))).collect()
+    }
+
+    /// A thread's acknowledged commits. `None` if it has none, or if another gateway's come between them.
+    pub fn stretch(&self, key: &Key) -> Option<Stretch> {
+        let inner = self.inner.lock();
+        let kept: Vec<&Kept> = inner.threads.get(key)?.iter().take_while(|kept| kept.end.is_some()).collect();
+        let is_unbroken = kept.array_windows().all(|[earlier, later]| later.commit.previous == earlier.commit.head.id);
+        Some(Stretch {
+            end: kept.last()?.end.filter(|_| is_unbroken)?,
+            commits: kept.iter().map(|kept| kept.commit.clone()).collect(),
+            extents: kept.iter().map(|kept| kept.extent).collect(),
+        })
     }
 
     /// SQL has these threads up to these numbers. Gives the age of the oldest commit that this frees.
     pub fn release(&self, synced: impl IntoIterator<Item = (Key, u64)>) -> Option<Duration> {
         let mut inner = self.inner.lock();
-        let release =
-            |(key, number)| inner.remove(&key, |commits| commits.pop_front_if(|kept| kept.head.number <= number));
+        let release = |(key, number)| {
+            inner.remove(&key, |commits| commits.pop_front_if(|kept| kept.commit.head.number <= number))
+        };
         synced.into_iter().filter_map(release).min().map(|since| since.elapsed())
     }
 
@@ -169,9 +196,9 @@ impl Backlog {
     pub fn letters(&self) -> Vec<Letter> {
         let letter = |key: &Key, kept: &Kept| Letter {
             key: *key,
-            id: kept.head.id,
-            acknowledged: kept.acknowledged,
-            data: kept.data.clone(),
+            id: kept.commit.head.id,
+            acknowledged: kept.end.is_some(),
+            data: encode(&kept.commit).into(),
         };
         self.inner
             .lock()
@@ -187,7 +214,7 @@ impl Inner {
     fn remove(&mut self, key: &Key, mut next: impl FnMut(&mut VecDeque<Kept>) -> Option<Kept>) -> Option<Instant> {
         let (commits, mut oldest) = (self.threads.get_mut(key)?, None);
         while let Some(kept) = next(commits) {
-            self.bytes -= kept.data.len() + OVERHEAD;
+            self.bytes -= kept.weight;
             let since = self.ages.remove(&kept.ticket);
             oldest = oldest.or(since);
         }

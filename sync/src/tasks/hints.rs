@@ -11,7 +11,7 @@ use tokio::time::sleep;
 use super::Shared;
 use crate::{
     api::events::Change,
-    model::{commit::Summary, record},
+    model::{codec, commit::Summary},
     tiers::redis::Redis,
 };
 
@@ -20,7 +20,7 @@ const IDLE: Duration = Duration::from_millis(100);
 
 pub fn encode(change: &Change) -> Vec<u8> {
     match change {
-        Change::Thread { namespace, thread, deleted } => record::encode(&(namespace, thread, deleted)),
+        Change::Thread { namespace, thread, deleted } => codec::encode(&(namespace, thread, deleted)),
         Change::Unnamed { .. } | Change::Missed => Vec::new(),
     }
 }

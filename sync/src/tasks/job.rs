@@ -42,13 +42,14 @@ trait Work: Send {
     fn finish(self: Box<Self>, outcome: Result<Option<Position>>);
 }
 
-struct Closure<T, F> {
+struct Closure<T, F, W> {
     operation: F,
+    witness: W,
     result: Option<Result<T>>,
     sender: oneshot::Sender<Result<Done<T>>>,
 }
 
-impl<T: Send, F: FnMut(&mut Thread) -> Step<T> + Send> Work for Closure<T, F> {
+impl<T: Send, F: FnMut(&mut Thread) -> Step<T> + Send, W: FnOnce(&T) + Send> Work for Closure<T, F, W> {
     fn run(&mut self, thread: &mut Thread) -> Option<Need> {
         self.result = None;
         self.result = Some(match (self.operation)(thread) {
@@ -64,10 +65,10 @@ impl<T: Send, F: FnMut(&mut Thread) -> Step<T> + Send> Work for Closure<T, F> {
     }
 
     fn finish(self: Box<Self>, outcome: Result<Option<Position>>) {
-        let Self { result, sender, .. } = *self;
+        let Self { result, witness, sender, .. } = *self;
         let done = |unsynced| Ok(Done { value: result.expect("a job is run before it is confirmed")?, unsynced });
         // The caller may have gone.
-        _ = sender.send(outcome.and_then(done));
+        _ = sender.send(outcome.and_then(done).inspect(|done| witness(&done.value)));
     }
 }
 
@@ -77,10 +78,24 @@ impl Job {
         T: Send + 'static,
         F: FnMut(&mut Thread) -> Step<T> + Send + 'static,
     {
+        Self::witnessed(terms, operation, |_| {})
+    }
+
+    /// `witness` sees the value once a tier has confirmed it, whether or not the caller still waits.
+    pub fn witnessed<T, F, W>(
+        terms: Terms,
+        operation: F,
+        witness: W,
+    ) -> (Self, impl Future<Output = Result<Done<T>>> + use<T, F, W>)
+    where
+        T: Send + 'static,
+        F: FnMut(&mut Thread) -> Step<T> + Send + 'static,
+        W: FnOnce(&T) + Send + 'static,
+    {
         let (sender, answer) = oneshot::channel();
         let answer =
             async { answer.await.unwrap_or_else(|_| Err(Code::Internal.because("the operation was dropped"))) };
-        (Self { terms, work: Box::new(Closure { operation, result: None, sender }) }, answer)
+        (Self { terms, work: Box::new(Closure { operation, witness, result: None, sender }) }, answer)
     }
 
     pub fn run(&mut self, thread: &mut Thread) -> Option<Need> {

@@ -1,6 +1,9 @@
 //! Which tier answers now.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use tokio::time::timeout;
 
@@ -94,12 +97,13 @@ impl Shared {
     }
 
     async fn settle<F: Future<Output = Tiered<()>>>(&self, sync: impl Fn(Arc<Session>) -> F) -> Result<()> {
+        let began = Instant::now();
         loop {
             let settled = match self.tier().await? {
                 Tier::Hot(session) => sync(session).await,
                 Tier::Direct(direct) => direct.confirm_era().await,
             };
-            if !matches!(settled, Err(Fault::Switch)) {
+            if !matches!(settled, Err(Fault::Switch)) || began.elapsed() > PATIENCE {
                 return Ok(settled?);
             }
         }

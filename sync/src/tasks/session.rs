@@ -147,8 +147,9 @@ impl Session {
         if let Some(commit) = proposal.commit.take() {
             let frame;
             (request.frame, frame) = held.frame_of(&commit);
-            self.backlog.keep(key, commit.head, frame.commit.clone())?;
-            sent = Some((commit.head, frame));
+            let (head, extent) = (commit.head, frame.extent());
+            self.backlog.keep(key, commit, extent)?;
+            sent = Some((head, frame));
         }
 
         let bytes = request.frame.len();
@@ -196,7 +197,7 @@ impl Session {
         length: usize,
         unsynced: Option<Position>,
     ) -> Tiered<Verdict> {
-        self.backlog.acknowledge(scope, proposal)?;
+        self.backlog.acknowledge(scope, proposal, length)?;
         held.thread.accept(head);
         held.count(&frame);
         held.offset = length;

@@ -10,8 +10,8 @@ use bytes::{Buf, BufMut, Bytes};
 use crate::{
     api::error::{Error, Result},
     model::{
+        codec::{append, decode, encoded_length},
         commit::{Commit, Head, Image, Summary},
-        record::{decode, encode},
     },
 };
 
@@ -25,36 +25,51 @@ pub struct Frame {
     pub id: u64,
 }
 
+/// What the sync has to know of a frame besides its commit.
+#[derive(Clone, Copy)]
+pub struct Extent {
+    pub length: usize,
+    pub has_image: bool,
+}
+
 pub fn ttl_seconds(summary: &Summary) -> u32 {
     summary.ttl_seconds.max(1)
 }
 
 impl Frame {
     pub fn build(head: Head, summary: &Summary, commit: Option<&Commit>, image: Option<&Image>) -> (Bytes, Self) {
-        let (commit, image) = (commit.map(encode).unwrap_or_default(), image.map(encode).unwrap_or_default());
-        let mut bytes = Vec::with_capacity(commit.len() + image.len() + OVERHEAD);
-        bytes.put_u32(commit.len() as u32);
-        bytes.put_u32(image.len() as u32);
-        bytes.put_slice(&commit);
-        bytes.put_slice(&image);
+        let (commit_length, image_length) = (commit.map_or(0, encoded_length), image.map_or(0, encoded_length));
+        let mut bytes = Vec::with_capacity(commit_length + image_length + OVERHEAD);
+        bytes.put_u32(commit_length as u32);
+        bytes.put_u32(image_length as u32);
+        commit.inspect(|commit| append(&mut bytes, commit));
+        image.inspect(|image| append(&mut bytes, image));
         bytes.put_u32(ttl_seconds(summary));
         bytes.put_u64(head.id);
-        let frame = Self { span: 0..bytes.len(), commit: commit.into(), image: image.into(), id: head.id };
-        (bytes.into(), frame)
+        let bytes = Bytes::from(bytes);
+        let frame = Self::take(&mut bytes.clone(), 0).expect("a frame that was just built is whole");
+        (bytes, frame)
     }
 
     pub fn split(bytes: &Bytes) -> Result<Vec<Self>> {
         let (mut frames, mut rest) = (Vec::new(), bytes.clone());
         while !rest.is_empty() {
             let start = bytes.len() - rest.len();
-            let lengths = rest.try_get_u32().and_then(|commit| Ok((commit as usize, rest.try_get_u32()? as usize)));
-            let lengths = lengths.ok().filter(|(commit, image)| start + commit + image + OVERHEAD <= bytes.len());
-            let (commit, image) = lengths.ok_or_else(|| Error::corrupt("a frame ends early"))?;
-            let (commit, image, _ttl, id) =
-                (rest.split_to(commit), rest.split_to(image), rest.get_u32(), rest.get_u64());
-            frames.push(Self { span: start..bytes.len() - rest.len(), commit, image, id });
+            frames.push(Self::take(&mut rest, start).ok_or_else(|| Error::corrupt("a frame ends early"))?);
         }
         Ok(frames)
+    }
+
+    fn take(rest: &mut Bytes, start: usize) -> Option<Self> {
+        let available = rest.len();
+        let (commit, image) = (rest.try_get_u32().ok()? as usize, rest.try_get_u32().ok()? as usize);
+        let length = Some(commit + image + OVERHEAD).filter(|length| *length <= available)?;
+        let (commit, image, _ttl, id) = (rest.split_to(commit), rest.split_to(image), rest.get_u32(), rest.get_u64());
+        Some(Self { span: start..start + length, commit, image, id })
+    }
+
+    pub fn extent(&self) -> Extent {
+        Extent { length: self.span.len(), has_image: !self.image.is_empty() }
     }
 
     pub fn decode_commit(&self) -> Result<Commit> {

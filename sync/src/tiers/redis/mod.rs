@@ -26,7 +26,7 @@ pub use epochs::Seal;
 pub use link::Link;
 use link::{Call, Lane};
 use redis::FromRedisValue;
-pub use threads::{Exchange, Install, News, Trim, Unsynced};
+pub use threads::{Exchange, Install, News, SYNC_BYTES, Trim, Unsynced};
 use tokio_util::sync::CancellationToken;
 
 use super::{Fault, Tiered};
@@ -104,7 +104,9 @@ impl Redis {
     }
 
     fn thread_key(&self, key: &Key) -> String {
-        self.prefixes[self.partition_of(key)].clone() + &hex::encode(key.0)
+        let (prefix, mut digits) = (&self.prefixes[self.partition_of(key)], [0; 32]);
+        hex::encode_to_slice(key.0, &mut digits).expect("a key has 32 digits");
+        [prefix, str::from_utf8(&digits).expect("digits are text")].concat()
     }
 
     async fn run<T: FromRedisValue>(&self, lane: Lane, call: Call<'_>) -> Tiered<T> {

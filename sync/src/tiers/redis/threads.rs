@@ -1,5 +1,7 @@
 //! Reads and writes threads' frames. Each call takes many threads of one partition.
 
+use std::ops::Range;
+
 use bytes::{Buf, BufMut, Bytes};
 
 use super::{
@@ -14,8 +16,8 @@ use crate::{
     tiers::Tiered,
 };
 
-/// How much one read for the sync takes, besides its last thread.
-const SYNC_BYTES: usize = 8 << 20;
+/// How much one turn of the sync takes, besides its last thread.
+pub const SYNC_BYTES: usize = 8 << 20;
 
 script!(EXCHANGE, "", include_str!("scripts/exchange.lua"));
 script!(INSTALL, "", include_str!("scripts/install.lua"));
@@ -76,11 +78,11 @@ pub enum Unsynced {
 pub struct Trim {
     pub key: Key,
     pub scope: Scope,
-    /// The last commit that SQL has, where its frame ends, and the first record after it.
+    /// The frames that SQL was given, the last one's commit, and the first record after it.
+    pub span: Range<usize>,
     pub head: u64,
-    pub offset: usize,
     pub position: Position,
-    /// Where the last synced frame with an image starts.
+    /// Where the last of those frames with an image starts, or 0.
     pub cut: usize,
     pub ttl_seconds: u32,
 }
@@ -156,11 +158,12 @@ impl Redis {
         Ok(unsynced.collect())
     }
 
-    /// False for a thread whose log has shifted since it was read: read it again.
+    /// False for a thread whose log is not as the request says: read it.
     pub async fn trim(&self, partition: usize, requests: &[Trim]) -> Tiered<Vec<bool>> {
         let call = requests.iter().fold(self.prepare(&TRIM, partition), |call, request| {
-            let mut packed = Vec::with_capacity(44);
-            packed.put_u32(request.offset as u32);
+            let mut packed = Vec::with_capacity(48);
+            packed.put_u32(request.span.start as u32);
+            packed.put_u32(request.span.end as u32);
             packed.put_u64(request.head);
             packed.put_u32(request.cut as u32);
             packed.put_u32(request.ttl_seconds);

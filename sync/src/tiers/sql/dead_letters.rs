@@ -6,9 +6,9 @@ use super::{Access, Sql, statement::Transaction};
 use crate::{
     api::{names::Namespace, status::DeadLetter},
     model::{
+        codec::decode,
         commit::{Commit, Summary},
         key::Key,
-        record::decode,
         rfc3339,
     },
     tiers::Tiered,

@@ -10,7 +10,7 @@ use crate::{
         chain::{Link, true_chain},
         control::Era,
     },
-    model::{commit::Commit, key::Key, record::decode},
+    model::{codec::decode, commit::Commit, key::Key},
     tiers::Tiered,
 };
 

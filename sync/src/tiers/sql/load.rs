@@ -14,9 +14,10 @@ use crate::{
     epoch::control::Era,
     model::{
         Halt, Need,
+        codec::decode,
         commit::{Head, Summary},
         key::Key,
-        record::{Record, decode},
+        record::Record,
         thread::Thread,
     },
     tiers::Tiered,

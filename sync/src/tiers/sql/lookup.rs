@@ -4,30 +4,27 @@
 use std::borrow::Cow;
 
 use bytes::Bytes;
-use uuid::{Uuid, fmt::Hyphenated};
 
-use crate::model::record::Kind;
+use crate::model::{
+    codec::{parse_uuid, uuid_text},
+    record::Kind,
+};
 
 const CHECKPOINT: u8 = Kind::Checkpoint as u8;
 /// Stands for `CHECKPOINT` before an id that sorts below every UUID.
 const BELOW_UUIDS: u8 = CHECKPOINT - 1;
 
-fn text(uuid: u128) -> [u8; Hyphenated::LENGTH] {
-    let mut text = [0; Hyphenated::LENGTH];
-    Uuid::from_u128(uuid).hyphenated().encode_lower(&mut text);
-    text
-}
-
 pub fn pack(lookup: &[u8]) -> Cow<'_, [u8]> {
     let [CHECKPOINT, id @ ..] = lookup else { return lookup.into() };
-    if let Some(uuid) = Uuid::try_parse_ascii(id).ok().filter(|uuid| text(uuid.as_u128()) == id) {
+    if let Some(uuid) = parse_uuid(id) {
         return [&[CHECKPOINT], &uuid.as_bytes()[..]].concat().into();
     }
-    if id < &text(0)[..] {
+    if id < &uuid_text(0)[..] {
         return [&[BELOW_UUIDS], id].concat().into();
     }
-    let raise =
-        |floor: u128, bit: u32| Some(floor | 1_u128 << bit).filter(|higher| &text(*higher)[..] < id).unwrap_or(floor);
+    let raise = |floor: u128, bit: u32| {
+        Some(floor | 1_u128 << bit).filter(|higher| &uuid_text(*higher)[..] < id).unwrap_or(floor)
+    };
     [&[CHECKPOINT], &(0..u128::BITS).rev().fold(0, raise).to_be_bytes()[..], id].concat().into()
 }
 
@@ -35,7 +32,7 @@ pub fn unpack(stored: &[u8]) -> Bytes {
     match stored {
         [BELOW_UUIDS, id @ ..] => Kind::Checkpoint.key(id),
         [CHECKPOINT, rest @ ..] if let Some((uuid, id)) = rest.split_first_chunk() => match id {
-            [] => Kind::Checkpoint.key(&text(u128::from_be_bytes(*uuid))),
+            [] => Kind::Checkpoint.key(&uuid_text(u128::from_be_bytes(*uuid))),
             id => Kind::Checkpoint.key(id),
         },
         other => Bytes::copy_from_slice(other),
@@ -51,7 +48,7 @@ mod tests {
         let mut dice = fastrand::Rng::with_seed(4);
         let mut keys: Vec<Bytes> = ["", "c", "d", "l1", "c0", "c-", "cz", "c\0"].map(Bytes::from).into();
         for uuid in [0, 1, u128::MAX, dice.u128(..), dice.u128(..)] {
-            let id = text(uuid);
+            let id = uuid_text(uuid);
             assert_eq!(pack(&Kind::Checkpoint.key(&id)).len(), 17);
             keys.extend(
                 [id.to_vec(), id.to_ascii_uppercase(), [&id[..], &[0]].concat()].map(|id| Kind::Checkpoint.key(&id)),

@@ -10,7 +10,9 @@ use crate::{
 const MIGRATIONS: [(&str, &str); 1] = [(
     include_str!("migrations/1.sql"),
     // Records are compressed already, and are quickest to read where their row is.
-    "ALTER TABLE @records ALTER COLUMN data SET STORAGE EXTERNAL, SET (toast_tuple_target = 8160)",
+    // A thread's row is rewritten by every sync. With room on its page, old versions are reclaimed without a vacuum.
+    "ALTER TABLE @records ALTER COLUMN data SET STORAGE EXTERNAL, SET (toast_tuple_target = 8160);
+     ALTER TABLE @threads SET (fillfactor = 60)",
 )];
 
 impl Sql {

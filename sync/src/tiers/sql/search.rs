@@ -14,11 +14,12 @@ use crate::{
         readable::ThreadStatus,
     },
     model::{
+        codec::decode,
         commit::Summary,
         key::{Key, Scope},
         list::{Place, Query},
         read::Found,
-        record::{Kind, Record, decode},
+        record::{Kind, Record},
     },
     tiers::Tiered,
 };

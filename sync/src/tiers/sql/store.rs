@@ -13,10 +13,11 @@ use super::{
 use crate::{
     epoch::control::Era,
     model::{
+        codec::encode,
         commit::{Commit, Head, Summary},
         key::{Key, Scope},
         now,
-        record::{Record, encode},
+        record::Record,
     },
     tiers::{Fault, Tiered},
 };
@@ -187,7 +188,7 @@ impl Transaction<'_> {
             [
                 *thread,
                 record.seq.into(),
-                record.base.into(),
+                Param::Integer((record.base > 0).then_some(record.base as i64)),
                 Param::Bytes(Some(&lookup[..]).filter(|lookup| !lookup.is_empty())),
                 Param::Integer(record.is_searched().then_some(*scope)),
                 record.data[..].into(),

@@ -8,7 +8,8 @@ local NO_HEAD = '\0\0\0\0\0\0\0\0'
 local filter, answers, count = KEYS[2], {}, 0
 
 local function is_new(first_bit, second_bit)
-  local bits = redis.call('BITFIELD', filter, 'GET', 'u1', 64, 'GET', 'u1', first_bit, 'GET', 'u1', second_bit)
+  local bits =
+    redis.call('BITFIELD', filter, 'GET', 'u1', '64', 'GET', 'u1', text(first_bit), 'GET', 'u1', text(second_bit))
   return bits[1] == 1 and bits[2] * bits[3] == 0
 end
 
@@ -18,10 +19,9 @@ local function renew(key, trailer)
   if redis.call('PTTL', key) < ttl * 990 then redis.call('EXPIRE', key, ttl) end
 end
 
-local function exchange(key, request, frame)
+local function exchange(key, entry, request, frame)
   local head, offset, first_bit, second_bit, renews, token, mark = struct.unpack('>c8I4I4I4Bc8c24', request)
-  local trailer = redis.call('GETRANGE', key, -12, -1)
-  local entry = redis.call('HGET', marker, field_of(key))
+  local trailer = redis.call('GETRANGE', key, '-12', '-1')
   local has_log = #trailer == 12
 
   if not has_log then
@@ -41,20 +41,25 @@ local function exchange(key, request, frame)
   end
   if frame == '' then return CURRENT, 0, entry or '', '' end
 
-  -- A synced log is cut before it is this long.
-  if entry and redis.call('STRLEN', key) + #frame > LONGEST_LOG then return FULL, 0, entry, '' end
+  -- A synced log is cut before it is this long. The caller's offset, where it has one, is near the length or above it.
+  local may_be_long = entry and (offset == 0 or offset + #frame > LONGEST_LOG / 2)
+  if may_be_long and redis.call('STRLEN', key) + #frame > LONGEST_LOG then return FULL, 0, entry, '' end
   local length = redis.call('APPEND', key, frame)
   if not entry then
     entry = set_unsynced(key, mark, length - #frame)
     redis.call('PERSIST', key)
   end
-  if head == NO_HEAD then redis.call('BITFIELD', filter, 'SET', 'u1', first_bit, 1, 'SET', 'u1', second_bit, 1) end
+  if head == NO_HEAD then
+    redis.call('BITFIELD', filter, 'SET', 'u1', text(first_bit), '1', 'SET', 'u1', text(second_bit), '1')
+  end
   return CURRENT, length, entry, ''
 end
 
+-- A thread has one actor, so it is in KEYS once.
+local entries = entries_from(3)
 for i = 3, #KEYS do
   answers[count + 1], answers[count + 2], answers[count + 3], answers[count + 4] =
-    exchange(KEYS[i], ARGV[2 * i - 2], ARGV[2 * i - 1])
+    exchange(KEYS[i], entries[i - 2], ARGV[2 * i - 2], ARGV[2 * i - 1])
   count = count + 4
 end
 if ARGV[3] ~= '' then redis.call('PUBLISH', ARGV[2], ARGV[3]) end

@@ -2,6 +2,11 @@
 local marker = KEYS[1]
 local MARK = 24
 
+-- Redis writes a number that is passed to it with the slow formatter for floats.
+local function text(number)
+  return string.format('%d', number)
+end
+
 -- Names the server's history. A restart, a promotion and a demotion each change it; `run_id` misses the last two.
 local function server()
   local replication = redis.call('INFO', 'replication')
@@ -28,17 +33,26 @@ local function field_of(key)
   return string.sub(key, -32)
 end
 
+-- The entries of the threads in KEYS from `first` on, in one call. A synced thread's is false.
+local function entries_from(first)
+  local fields = {}
+  for i = first, #KEYS do fields[i - first + 1] = field_of(KEYS[i]) end
+  return redis.call('HMGET', marker, unpack(fields))
+end
+
 local function synced_offset(entry)
   return tonumber(string.sub(entry, MARK + 1))
 end
 
 local function set_unsynced(key, mark, offset)
-  local entry = mark .. string.format('%d', offset)
+  local entry = mark .. text(offset)
   redis.call('HSET', marker, field_of(key), entry)
   return entry
 end
 
--- Whether a frame of this commit ends at this offset.
+-- Whether a frame of this commit ends at this offset, and whether the log goes on from there.
 local function ends_at(key, offset, id)
-  return offset > 0 and redis.call('GETRANGE', key, offset - 8, offset - 1) == id
+  if offset < 8 then return false end
+  local bytes = redis.call('GETRANGE', key, text(offset - 8), text(offset))
+  return string.sub(bytes, 1, 8) == id, #bytes > 8
 end

@@ -39,7 +39,7 @@ CREATE INDEX threads_written ON @threads (written) WHERE written IS NOT NULL;
 CREATE TABLE @records (
     thread bigint NOT NULL,
     seq bigint NOT NULL,
-    base bigint NOT NULL,
+    base bigint,
     scope bigint,
     lookup bytea,
     data bytea NOT NULL,
