@@ -71,3 +71,16 @@ def test_delete_leaves_nothing_to_carry_over(thread):
     assert_problem(thread.post("/checkpoints", {"values": {}, "parent_id": old}), 409, "thread_deleted")
     thread.save({"new": True})
     assert thread.latest()["values"] == {"new": True}
+
+
+def test_by_creation_a_thread_keeps_its_place_when_it_changes(gateway, namespace):
+    threads = [Thread(gateway, namespace, name) for name in "abc"]
+    for thread in threads:
+        thread.save({})
+        thread.post("/sync").raise_for_status()
+    Thread(gateway, f"{namespace}-other").save({})
+    path = f"/v1/namespaces/{namespace}/threads"
+    first = gateway.http.get(path, params={"order": "created", "limit": 1}).json()
+    threads[0].save({})
+    rest = all_pages(gateway, path, order="created", limit=1, cursor=first["next"])
+    assert [item["thread_id"] for item in first["items"] + rest] == ["c", "b", "a"]

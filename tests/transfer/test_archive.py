@@ -1,12 +1,15 @@
 """An archive carries a namespace from one gateway to another, whole or not at all."""
 
+import itertools
 import os
 import signal
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from harness import Gateway, wait_until
+from rest.api import put
 from transfer.agent import TranscriptState, approve, build, history, make_thread, states
 from transfer.commands import Side
 
@@ -43,6 +46,17 @@ def test_more_threads_than_a_page(embedded, hot, tmp_path):
     hot.succeed("export", "--to", tmp_path / "archive")
     embedded.succeed("import", "--from", tmp_path / "archive")
     assert embedded.threads() == {f"t{n}": 1 for n in range(1200)}
+
+
+def test_no_thread_is_left_out_of_a_busy_namespace(embedded, tmp_path):
+    gateway, names = embedded.gateway, [f"t{n}" for n in range(900)]
+    gateway.batch(embedded.namespace, [put(name) for name in names])
+    with ThreadPoolExecutor(1) as pool:
+        exports = [pool.submit(embedded.succeed, "export", "--to", tmp_path / str(n)) for n in range(3)]
+        # Always the threads that were changed longest ago, which a list by change would reach last.
+        for step in itertools.takewhile(lambda _: not exports[-1].done(), itertools.count(0, 3)):
+            gateway.batch(embedded.namespace, [put(name, f"d{step:08}") for name in names[step % 900 :][:3]])
+    assert all("Exported 900 threads" in export.result() for export in exports)
 
 
 @pytest.mark.parametrize("damage", ["truncated", "flipped"])

@@ -2,9 +2,10 @@
 
 from langgraph.types import Command
 
-from harness import PgBouncer, sql
+from harness import Gateway, PgBouncer, Redis, sql, wait_until
 from rest.api import put
 from transfer.agent import TranscriptState, approve, ask, build, config, history, make_thread, official_saver, states
+from transfer.commands import Side
 
 
 def test_a_transcript_leaves_as_a_list(hot, postgres, start):
@@ -105,3 +106,13 @@ def test_a_thread_that_would_resume_from_an_older_state_is_refused(embedded, pos
     embedded.succeed("export", "--to", target, "--language", "python")
     with official_saver(target) as exported:
         assert exported.get(config("thread"))["channel_values"] == {"at": "10"}
+
+
+def test_an_export_does_not_keep_cold_threads_in_redis(postgres, start):
+    redis = start(Redis())
+    side = Side(start(Gateway(database=postgres.create_database(), redis=redis.url)), "app")
+    side.post("thread", {"x": 1})
+    [key] = wait_until(lambda: [key for key in redis.client.scan_iter() if redis.client.ttl(key) > 3600], "the sync")
+    redis.client.delete(key)
+    side.succeed("export", "--to", postgres.create_database(), "--language", "python")
+    assert 0 < redis.client.ttl(key) <= 30

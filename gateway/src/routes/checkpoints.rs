@@ -185,6 +185,7 @@ async fn list_checkpoints(
         filter: history.filter.map(Blob::plain),
         limit: history.limit,
         cursor: history.cursor,
+        visit: false,
     };
     Ok(Json(app.engine.views(&access.namespace, list, history.values.unwrap_or(true)).await?))
 }

@@ -7,7 +7,7 @@ use checkgate_sync::{
     Code, Result, ThreadId,
     api::{
         batch::{Answer, CopyThread, Delete, Operation, Prune, Pruned},
-        readable::{ThreadPage, ThreadSearch, ThreadStatus, ThreadView},
+        readable::{ThreadOrder, ThreadPage, ThreadSearch, ThreadStatus, ThreadView},
         status::DeadLetter,
     },
 };
@@ -36,6 +36,9 @@ pub fn routes() -> OpenApiRouter<App> {
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 struct Search {
+    /// Newest first: `changed` by default, or `created`, in which no thread moves between two pages.
+    #[param(inline)]
+    order: Option<ThreadOrder>,
     #[param(inline)]
     status: Option<ThreadStatus>,
     /// A JSON object that the latest root checkpoint's metadata must contain.
@@ -59,7 +62,7 @@ fn milliseconds(time: &str) -> Result<u64> {
     })
 }
 
-/// Search threads, last changed first
+/// Search threads
 #[utoipa::path(
     get,
     path = "/v1/namespaces/{namespace}/threads",
@@ -70,10 +73,10 @@ fn milliseconds(time: &str) -> Result<u64> {
 async fn search_threads(
     State(app): State<App>,
     access: InNamespace<needs::Read>,
-    Query(Search { status, metadata, changed_since, limit, cursor }): Query<Search>,
+    Query(Search { order, status, metadata, changed_since, limit, cursor }): Query<Search>,
 ) -> Reply<Json<ThreadPage>> {
     let changed_since = changed_since.as_deref().map(milliseconds).transpose()?;
-    let search = ThreadSearch { status, metadata, changed_since, limit, cursor };
+    let search = ThreadSearch { order: order.unwrap_or_default(), status, metadata, changed_since, limit, cursor };
     Ok(Json(app.engine.threads(&access.namespace, search).await?))
 }
 

@@ -44,10 +44,11 @@ impl Gateway {
         persist(async || self.post(body.clone()).await).await
     }
 
-    pub async fn threads(&self, changed_since: Option<&str>, cursor: Option<&str>) -> Result<ThreadPage, ClientError> {
+    /// In an order that writes do not change, so that none jumps over the cursor.
+    pub async fn threads(&self, cursor: Option<&str>) -> Result<ThreadPage, ClientError> {
         persist(async || {
             let request = self.request(Method::GET, "threads").query(&[("limit", PAGE_ITEMS)]);
-            self.client.json(request.query(&[("changed_since", changed_since), ("cursor", cursor)])).await
+            self.client.json(request.query(&[("order", Some("created")), ("cursor", cursor)])).await
         })
         .await
     }

@@ -199,6 +199,8 @@ pub struct List {
     pub limit: Option<usize>,
     /// The `next` of the previous page of the same query.
     pub cursor: Option<String>,
+    /// The read is no reason to keep the thread in Redis, as in an export.
+    pub visit: bool,
 }
 
 #[derive(Debug, Serialize, Deserialize, ToSchema)]

@@ -137,8 +137,20 @@ pub struct ThreadView {
     pub dead_letter: bool,
 }
 
+/// Newest first, by either time.
+#[derive(Clone, Copy, Debug, Default, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum ThreadOrder {
+    /// A thread that changes between two pages moves to the front, and may be on neither.
+    #[default]
+    Changed,
+    /// By when SQL first had the thread, which never changes.
+    Created,
+}
+
 #[derive(Debug, Default)]
 pub struct ThreadSearch {
+    pub order: ThreadOrder,
     pub status: Option<ThreadStatus>,
     /// A JSON object that the latest root checkpoint's metadata must contain.
     pub metadata: Option<String>,
@@ -151,7 +163,6 @@ pub struct ThreadSearch {
 
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub struct ThreadPage {
-    /// Last changed first.
     pub items: Vec<ThreadView>,
     #[schema(required)]
     pub next: Option<String>,

@@ -46,9 +46,10 @@ impl Engine {
         values: bool,
         build: Build<T>,
     ) -> Result<BoxFuture<'static, Result<Page<T>>>> {
+        let terms = if list.visit { Terms::Visit } else { Terms::Read };
         let (name, query) = (list.thread.take(), Query::new(list)?);
         let Some(name) = name else { return Ok(self.clone().list_across(namespace.clone(), query, build).boxed()) };
-        let page = self.submit(namespace, &name.clone(), Terms::Read, move |thread| {
+        let page = self.submit(namespace, &name.clone(), terms, move |thread| {
             let (page, more) = thread.list(0, &query, &query.low, values)?;
             let next = page.last().filter(|_| more).map(|last| encode_cursor(&last.place));
             Ok((

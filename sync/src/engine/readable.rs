@@ -102,6 +102,7 @@ impl Engine {
         let limit = page_items(search.limit)?;
         let filter = search.metadata.map(|json| Filter::new(&Blob::plain(json))).transpose()?;
         let mut query = ThreadQuery {
+            order: search.order,
             status: search.status,
             changed_since: search.changed_since.unwrap_or(0),
             labels: filter.as_ref().map(Filter::labels).unwrap_or_default(),

@@ -12,6 +12,7 @@ use crate::{
         limits,
         names::Namespace,
         policy::{Op, Question},
+        readable::ThreadOrder,
     },
     model::{Step, change::Change, commit::Summary, now, prune::ORPHAN_SECONDS, thread::Thread},
     tasks::job::{Job, Terms},
@@ -58,8 +59,9 @@ impl Engine {
     }
 
     async fn sweep_namespace(&self, namespace: &Namespace) -> Result<()> {
-        let (labels, limit) = (Vec::new(), limits::PAGE_ITEMS);
-        let mut query = ThreadQuery { status: None, changed_since: 0, labels, below: None, limit, with_latest: false };
+        let (order, labels, limit) = (ThreadOrder::Changed, Vec::new(), limits::PAGE_ITEMS);
+        let mut query =
+            ThreadQuery { order, status: None, changed_since: 0, labels, below: None, limit, with_latest: false };
         loop {
             let candidates = self.shared.sql.threads(namespace, &query).await?;
             for chunk in candidates.chunks(THREADS_AT_ONCE) {

@@ -14,9 +14,8 @@ use crate::transfer::{
 };
 
 pub async fn export(gateway: &Gateway, archive: &mut Writer, threads: Vec<Listed>, report: &Report) -> Result<()> {
-    // Oldest change first, so that the restored namespace lists its threads in much the same order.
     let mut waiting: VecDeque<_> =
-        threads.into_iter().rev().map(|thread| (Dump { thread: thread.id, cursor: None }, thread.bytes)).collect();
+        threads.into_iter().map(|thread| (Dump { thread: thread.id, cursor: None }, thread.bytes)).collect();
     while !waiting.is_empty() {
         let mut batch = Batch::default();
         while let Some((dump, bytes)) = waiting.pop_front_if(|(_, bytes)| batch.has_room(*bytes)) {

@@ -124,7 +124,13 @@ impl Exporter<'_> {
 }
 
 fn list(thread: &ThreadId, cursor: Option<String>) -> Operation {
-    Operation::List(List { thread: Some(thread.clone()), limit: Some(PAGE_ITEMS), cursor, ..List::default() })
+    Operation::List(List {
+        thread: Some(thread.clone()),
+        limit: Some(PAGE_ITEMS),
+        cursor,
+        visit: true,
+        ..List::default()
+    })
 }
 
 fn groups(mut threads: &[Listed]) -> impl Iterator<Item = &[Listed]> {

@@ -1,12 +1,9 @@
 //! Finds every thread of a namespace while it is in use.
 
-use anyhow::{Result, bail};
-use checkgate_sync::ThreadId;
-use indexmap::IndexMap;
+use anyhow::Result;
+use checkgate_sync::{ThreadId, api::readable::ThreadView};
 
 use crate::transfer::gateway::Gateway;
-
-const PASSES: usize = 20;
 
 pub struct Listed {
     pub id: ThreadId,
@@ -14,29 +11,23 @@ pub struct Listed {
     pub latest: Option<String>,
     pub checkpoints: u64,
     pub bytes: usize,
+    updated_at: String,
 }
 
-/// Threads come last changed first, so one that changes jumps ahead of the cursor. Each further pass reads what
-/// changed during the one before, until one page holds it all.
+/// Oldest change first, so that a restored namespace lists its threads in much the same order.
 pub async fn list(gateway: &Gateway) -> Result<Vec<Listed>> {
-    let mut threads = IndexMap::new();
-    let mut since = None;
-    for _ in 0..PASSES {
-        let mut page = gateway.threads(since.as_deref(), None).await?;
-        let newest = page.items.first().map(|thread| thread.updated_at.clone());
-        let complete = page.next.is_none();
-        loop {
-            for thread in page.items.into_iter().filter(|thread| thread.checkpoints > 0) {
-                let (id, latest, checkpoints) = (thread.thread_id, thread.latest_id, thread.checkpoints);
-                threads.insert(id.clone(), Listed { id, latest, checkpoints, bytes: thread.bytes as usize });
+    let (mut threads, mut cursor) = (Vec::new(), None);
+    loop {
+        let page = gateway.threads(cursor.as_deref()).await?;
+        for ThreadView { thread_id: id, latest_id: latest, checkpoints, bytes, updated_at, .. } in page.items {
+            if checkpoints > 0 {
+                threads.push(Listed { id, latest, checkpoints, bytes: bytes as usize, updated_at });
             }
-            let Some(cursor) = page.next else { break };
-            page = gateway.threads(since.as_deref(), Some(&cursor)).await?;
         }
-        if complete || newest == since {
-            return Ok(threads.into_values().collect());
+        cursor = page.next;
+        if cursor.is_none() {
+            threads.sort_by(|a, b| a.updated_at.cmp(&b.updated_at));
+            return Ok(threads);
         }
-        since = newest;
     }
-    bail!("threads change faster than they can be listed; export at a quieter time")
 }

@@ -11,7 +11,7 @@ use super::{
 use crate::{
     api::{
         names::{Namespace, ThreadId},
-        readable::ThreadStatus,
+        readable::{ThreadOrder, ThreadStatus},
     },
     model::{
         codec::decode,
@@ -31,10 +31,11 @@ const THREADS_ASKED_DIRECTLY: usize = 64;
 const SCAN_ROWS: usize = 500;
 
 pub struct ThreadQuery {
+    pub order: ThreadOrder,
     pub status: Option<ThreadStatus>,
     pub changed_since: u64,
     pub labels: Vec<Bytes>,
-    /// Only threads before this time of change and id.
+    /// Only threads after the one with this time of change and id, in the order.
     pub below: Option<(u64, u64)>,
     pub limit: usize,
     pub with_latest: bool,
@@ -73,7 +74,6 @@ impl Sql {
         "TRUE".to_owned() + &labels.iter().map(has).collect::<String>()
     }
 
-    /// Last changed first.
     pub async fn threads(&self, namespace: &Namespace, query: &ThreadQuery) -> Tiered<Vec<Candidate>> {
         let mut tx = self.begin(Access::Read(None)).await?;
         let (source, labelled) = match tx.labelled(namespace, &query.labels).await? {
@@ -95,17 +95,23 @@ impl Sql {
             Some(ThreadStatus::Interrupted) => "state = 2",
         };
         let latest = if query.with_latest { "t.latest" } else { "0" };
+        let number = |number: u64| Param::from(number.min(i64::MAX as u64));
+        let (changed, id) = query.below.unwrap_or((u64::MAX, u64::MAX));
+        let mut params =
+            vec![namespace.as_str().into(), number(query.changed_since), number(query.limit as u64), number(id)];
+        let (range, order) = match query.order {
+            ThreadOrder::Changed => {
+                params.push(number(changed));
+                ("namespace = $1 AND updated_at >= $2 AND (updated_at, id) < ($5, $4)", "updated_at DESC, id DESC")
+            }
+            // The `||` and `+` make it walk the primary key. By another index, each page would sort the namespace.
+            ThreadOrder::Created => ("namespace || '' = $1 AND updated_at + 0 >= $2 AND id < $4", "id DESC"),
+        };
         let threads = format!(
             "SELECT id, summary, parked, (SELECT data FROM @records WHERE thread = t.id AND seq = {latest})
-             FROM (SELECT * FROM {source}
-                   WHERE namespace = $1 AND {state} AND updated_at >= $2 AND (updated_at, id) < ($3, $4) AND {labelled}
-                   ORDER BY updated_at DESC, id DESC LIMIT $5) AS t
-             ORDER BY updated_at DESC, id DESC"
+             FROM (SELECT * FROM {source} WHERE {range} AND {state} AND {labelled} ORDER BY {order} LIMIT $3) AS t
+             ORDER BY {order}"
         );
-        let time = |milliseconds: u64| Param::from(milliseconds.min(i64::MAX as u64));
-        let (before, id) = query.below.unwrap_or((u64::MAX, 0));
-        let limit = query.limit as u64;
-        let params = [namespace.as_str().into(), time(query.changed_since), time(before), id.into(), limit.into()];
         let candidate = |row: &Row| {
             let (summary, parked) = (decode(row.slice(1)?)?, row.number(2)? == 1);
             Ok(Candidate { id: row.number(0)?, summary, parked, latest: row.bytes(3)? })
