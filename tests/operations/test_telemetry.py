@@ -5,8 +5,8 @@ import re
 
 import yaml
 
-from harness import ROOT, Gateway
-from rest.api import Thread, metric, put, samples
+from harness import ROOT, Gateway, Proxy, wait_until
+from rest.api import Thread, metric, put, samples, send_head
 
 
 def test_requests_are_timed_and_failures_counted_by_operation(start):
@@ -69,3 +69,21 @@ def test_the_alert_rules_and_the_docs_name_real_metrics():
     in_rules = {name for rule in group["rules"] for name in re.findall(r"checkgate_\w+", rule["expr"])}
     assert {name.removesuffix("_bucket") for name in in_rules} <= real
     assert set(re.findall(r"`(checkgate_\w+)", (ROOT / "docs/operations.md").read_text())) == real
+
+
+def test_a_guard_warning_is_reported_though_the_client_has_left(start, postgres):
+    link = start(Proxy(postgres))
+    gateway = start(Gateway(database=link.route(postgres.create_database())))
+    thread, body = Thread(gateway, "app"), b'{"values": {"jobs": []}}'.ljust(100_000)
+    gateway.http.put("/v1/namespaces/app/guard", json={"mode": "warn", "required": ["jobs"]}).raise_for_status()
+    thread.save({"jobs": [1]})
+    link.freeze()
+    # The body is large enough to be counted, which shows when the request begins and ends.
+    with send_head(gateway, "POST", f"{thread.path}/checkpoints", Content_Length=len(body)) as connection:
+        connection.sendall(body)
+        wait_until(lambda: metric(gateway, "checkgate_in_flight_bytes") == len(body), "the request to arrive")
+    wait_until(lambda: metric(gateway, "checkgate_in_flight_bytes") == 0, "the request to be dropped")
+    link.restore()
+    assert thread.latest()["values"] == {"jobs": []}
+    assert metric(gateway, "checkgate_guard_warnings_total") == 1
+    assert "the state guard let a checkpoint through" in gateway.logs
