@@ -2,13 +2,17 @@
 
 import contextlib
 import select
+import socket
 import time
 from concurrent.futures import ThreadPoolExecutor
+
+import ormsgpack
+import pytest
 
 from events.stream import follow
 from harness import Gateway, Proxy, wait_until
 from limits.conftest import MIB
-from rest.api import Thread, Wrapped, assert_problem, metric, send_head
+from rest.api import Thread, Wrapped, assert_problem, metric, put, send_head
 
 
 def in_flight(gateway):
@@ -89,6 +93,28 @@ def test_20_000_operations_wait_on_a_thread_and_no_more(start, postgres):
     codes = [failure and failure["code"] for batch in batches for _, failure in batch.result()]
     assert codes.count(None) >= 20_000
     assert set(codes) == {None, "overloaded"}
+
+
+@pytest.mark.parametrize(
+    ("route", "body"),
+    [
+        ("threads/t/checkpoints", b'{"values": {}}'.ljust(MIB)),
+        ("batch", ormsgpack.packb([put("t", v="x" * MIB)])),
+    ],
+    ids=["post", "batch"],
+)
+def test_a_queued_write_still_counts_when_its_client_has_left(start, postgres, route, body):
+    link = start(Proxy(postgres))
+    gateway = start(Gateway(database=link.route(postgres.create_database())))
+    link.freeze()
+    with send_head(gateway, "POST", f"/v1/namespaces/app/{route}", Content_Length=len(body)) as connection:
+        connection.sendall(body)
+        wait_until(lambda: metric(gateway, "checkgate_policy_decisions_total"), "the write to be queued")
+        connection.shutdown(socket.SHUT_WR)
+        assert connection.recv(1) == b""
+    assert in_flight(gateway) == len(body)
+    link.restore()
+    wait_until(lambda: in_flight(gateway) == 0, "the write to be done")
 
 
 def test_clients_that_stall_are_cut_off(capped):

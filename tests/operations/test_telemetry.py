@@ -2,6 +2,7 @@
 
 import json
 import re
+import socket
 
 import yaml
 
@@ -74,15 +75,15 @@ def test_the_alert_rules_and_the_docs_name_real_metrics():
 def test_a_guard_warning_is_reported_though_the_client_has_left(start, postgres):
     link = start(Proxy(postgres))
     gateway = start(Gateway(database=link.route(postgres.create_database())))
-    thread, body = Thread(gateway, "app"), b'{"values": {"jobs": []}}'.ljust(100_000)
+    thread, body = Thread(gateway, "app"), b'{"values": {"jobs": []}}'
     gateway.http.put("/v1/namespaces/app/guard", json={"mode": "warn", "required": ["jobs"]}).raise_for_status()
     thread.save({"jobs": [1]})
     link.freeze()
-    # The body is large enough to be counted, which shows when the request begins and ends.
     with send_head(gateway, "POST", f"{thread.path}/checkpoints", Content_Length=len(body)) as connection:
         connection.sendall(body)
-        wait_until(lambda: metric(gateway, "checkgate_in_flight_bytes") == len(body), "the request to arrive")
-    wait_until(lambda: metric(gateway, "checkgate_in_flight_bytes") == 0, "the request to be dropped")
+        wait_until(lambda: metric(gateway, "checkgate_policy_decisions_total") == 2, "the write to be queued")
+        connection.shutdown(socket.SHUT_WR)
+        assert connection.recv(1) == b""
     link.restore()
     assert thread.latest()["values"] == {"jobs": []}
     assert metric(gateway, "checkgate_guard_warnings_total") == 1

@@ -78,7 +78,10 @@ async fn run_batch(State(app): State<App>, access: SaverAccess, request: Request
         let (sender, mut receiver) = mpsc::unbounded_channel();
         tokio::spawn(async move {
             let _request_lease = request_lease;
-            while !running.is_empty() && sender.send(frames.next(&mut running).await).is_ok() {}
+            while !running.is_empty() {
+                // If the client has left, its operations are still queued and still count.
+                _ = sender.send(frames.next(&mut running).await);
+            }
         });
         let rest = stream::poll_fn(move |context| receiver.poll_recv(context));
         Body::from_stream(stream::iter([first]).chain(rest).map(Ok::<_, Infallible>))

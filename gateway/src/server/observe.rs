@@ -65,8 +65,14 @@ impl Observer {
             inputs.refuse_others(&request)?;
         }
         let reads = request.method() == Method::GET;
-        let response = AssertUnwindSafe(next.run(request)).catch_unwind().await;
-        let response = response.map_err(|_| Code::Internal.because("the gateway has a bug; its log has the cause"))?;
+        let response = if request.body().size_hint().exact().is_some_and(|size| size <= UNCOUNTED_BYTES as u64) {
+            AssertUnwindSafe(next.run(request)).catch_unwind().await.ok()
+        } else {
+            // A write stays queued if its client leaves, so the handler that counts its bytes has to stay too.
+            tokio::spawn(next.run(request)).await.ok()
+        };
+        let response =
+            response.ok_or_else(|| Code::Internal.because("the gateway has a bug; its log has the cause"))?;
         if !reads || response.body().size_hint().exact().is_none_or(|size| size <= UNCOUNTED_BYTES as u64) {
             return Ok(response);
         }
