@@ -20,7 +20,7 @@ use crate::api::{
 
 const FORMAT: u8 = 1;
 const PART_BYTES: usize = 4 << 20;
-/// No real thread comes near it, and sums of such numbers cannot overflow.
+/// No real thread comes near it. It is far below the bound on a stored thread's counts, so that a restored one can grow.
 const LARGEST_COUNT: u64 = 1 << 40;
 
 /// The thread when its dump began, and the seq that a part starts at.

@@ -92,15 +92,10 @@ impl Actor {
     /// The copy is put back only where it is known to be sound.
     async fn attempt(&mut self) -> Tiered<Attempt> {
         let tier = self.shared.tier().await?;
-        // An image is made from more than a shrunk copy has.
-        let mut held = self
-            .held
-            .take()
-            .filter(|held| held.era == tier.era() && !(held.is_shrunk() && held.wants_image()))
-            .unwrap_or_else(|| {
-                self.confirmed = None;
-                Box::new(Held::blank(tier.era(), self.blank.clone()))
-            });
+        let mut held = self.held.take().filter(|held| held.is_fit_for(tier.era())).unwrap_or_else(|| {
+            self.confirmed = None;
+            Box::new(Held::blank(tier.era(), self.blank.clone()))
+        });
         if held.is_from_tier && !self.shared.sql.is_shared() {
             self.confirmed = Some(None);
         }
@@ -207,7 +202,7 @@ impl Actor {
 
     /// Loads what the first job lacks. If SQL cannot give it, only that job fails.
     async fn load(&mut self, tier: &Tier, mut held: Box<Held>, need: Need) -> Tiered<Attempt> {
-        if held.is_shrunk() && matches!(tier, Tier::Hot(_)) {
+        if !held.can_load_from_sql() {
             return Ok(Attempt::Retry);
         }
         let history = self.shared.sql.history(&self.key, held.thread.summary.generation, need, self.loads).await;

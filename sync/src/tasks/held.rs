@@ -9,7 +9,7 @@ use crate::{
         error::{Error, Result},
         events::Change,
     },
-    epoch::control::Era,
+    epoch::control::{Era, Phase},
     model::{
         commit::{Commit, Head, Image, Position, Summary},
         key::Key,
@@ -34,7 +34,7 @@ pub struct Held {
     pub offset: usize,
     image_bytes: usize,
     bytes_since_image: usize,
-    /// Its weight after history was last dropped from it. What was dropped may be only in Redis.
+    /// Its weight after history was last dropped from it.
     shrunk_to: Option<usize>,
 }
 
@@ -123,7 +123,7 @@ impl Held {
         }
     }
 
-    pub fn wants_image(&self) -> bool {
+    fn wants_image(&self) -> bool {
         self.bytes_since_image > (LOG_SLACK_BYTES + 4 * self.image_bytes).min(LONGEST_UNCUT_BYTES)
     }
 
@@ -141,8 +141,14 @@ impl Held {
         Frame::build(commit.head, &commit.summary, Some(commit), image.as_ref())
     }
 
-    pub fn is_shrunk(&self) -> bool {
-        self.shrunk_to.is_some()
+    /// If not, the thread is read anew. An image is made from more than a shrunk copy has.
+    pub fn is_fit_for(&self, era: Era) -> bool {
+        self.era == era && !(self.shrunk_to.is_some() && self.wants_image())
+    }
+
+    /// If not, the thread is read anew. What a shrunk copy has dropped may be only in Redis.
+    pub fn can_load_from_sql(&self) -> bool {
+        self.shrunk_to.is_none() || self.era.phase != Phase::Hot
     }
 
     /// Drops its history if it has grown by a quarter since that was last done, and gives the copy that held it.

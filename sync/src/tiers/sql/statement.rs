@@ -4,7 +4,9 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use sqlx::{
-    AssertSqlSafe, Connection as _, PgConnection, Row as _, SqliteConnection, postgres::PgRow, sqlite::SqliteRow,
+    Arguments as _, AssertSqlSafe, Connection as _, PgConnection, Row as _, SqliteConnection,
+    postgres::{PgArguments, PgRow},
+    sqlite::SqliteRow,
 };
 use tokio::{sync::SemaphorePermit, time::timeout};
 
@@ -113,6 +115,16 @@ impl Row {
     }
 }
 
+/// About what these take in a request.
+fn sent_bytes(params: &[Param]) -> usize {
+    let size = |param: &Param| match param {
+        Param::Integer(_) => 8,
+        Param::Bytes(bytes) => bytes.map_or(0, <[u8]>::len),
+        Param::Text(text) => text.len(),
+    };
+    params.iter().map(|param| 4 + size(param)).sum()
+}
+
 async fn in_time<R>(rows: impl Future<Output = sqlx::Result<Vec<R>>>, wrap: fn(R) -> Row) -> Tiered<Vec<Row>> {
     let rows =
         timeout(STATEMENT_TIMEOUT, rows).await.map_err(|_| Fault::Away("a statement timed out".to_owned()))??;
@@ -170,10 +182,7 @@ impl Transaction<'_> {
             let mut bytes = 0;
             let fits = |row: &&[Param; N]| {
                 let fits = bytes < BULK_BYTES;
-                bytes += row
-                    .iter()
-                    .map(|param| if let Param::Bytes(Some(data)) = param { data.len() } else { 8 })
-                    .sum::<usize>();
+                bytes += sent_bytes(*row);
                 fits
             };
             let count = if self.sql.is_shared() {
@@ -197,7 +206,10 @@ impl Transaction<'_> {
                 .await;
         };
         let table = format!("unnest({}) AS given({})", list(&|n| format!("${n}")), list(&|n| format!("column{n}")));
-        let mut query = sqlx::query(AssertSqlSafe(text.replace("{rows}", &table).replace('@', &self.sql.prefix)));
+        let mut arguments = PgArguments::default();
+        arguments.reserve(N, sent_bytes(rows.as_flattened()) + 64 * N);
+        let text = text.replace("{rows}", &table).replace('@', &self.sql.prefix);
+        let mut query = sqlx::query_with(AssertSqlSafe(text), arguments);
         for column in 0..N {
             macro_rules! cells {
                 ($variant:ident) => {
