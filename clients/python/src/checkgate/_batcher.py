@@ -7,7 +7,8 @@ future behind: its response is still read to the end.
 
 import asyncio
 from collections import deque
-from typing import Any, cast
+from collections.abc import Iterable
+from typing import Any, Protocol, cast
 
 from . import _wire
 from ._endpoint import Endpoint
@@ -17,7 +18,13 @@ _CONNECTIONS = 128
 # Keeps small calls from waiting behind the upload of a large one.
 _BATCH_BYTES = 1024 * 1024
 
-Answer = asyncio.Future[Any]
+
+class Answer(Protocol):
+    """The part of a future that settles a call."""
+
+    def done(self) -> bool: ...
+    def set_result(self, value: Any, /) -> None: ...
+    def set_exception(self, error: BaseException, /) -> None: ...
 
 
 class Batcher:
@@ -33,7 +40,7 @@ class Batcher:
         self._flush_is_due = False
         self._calls_come_alone = True
 
-    def submit(self, operation: bytes) -> Answer:
+    def submit(self, operation: bytes) -> asyncio.Future[Any]:
         answer = self.loop.create_future()
         if self._calls_come_alone and not self._waiting and 0 < len(self._idle) == len(self._connections):
             self._idle.pop().send(_wire.request(self._head, (operation,), len(operation)), [answer])
@@ -41,6 +48,10 @@ class Batcher:
             self._waiting.append((operation, answer))
             self._flush_soon()
         return answer
+
+    def send_now(self, calls: Iterable[tuple[bytes, Answer]]) -> None:
+        self._waiting.extend(calls)
+        self._flush()
 
     def release(self, connection: "_Connection") -> None:
         self._idle.append(connection)
@@ -55,10 +66,11 @@ class Batcher:
             self._flush_soon()
 
     def close(self) -> None:
-        while self._waiting:
-            self._waiting.pop()[1].cancel()
+        error = CheckgateError("closed", "the event loop is shutting down")
+        _fail(error, [answer for _, answer in self._waiting])
+        self._waiting.clear()
         for connection in list(self._connections):
-            connection.fail(CheckgateError("closed", "the event loop is shutting down"))
+            connection.fail(error)
 
     def _flush_soon(self) -> None:
         if not self._flush_is_due:
@@ -93,6 +105,13 @@ class Batcher:
         return _wire.request(self._head, operations, size), answers
 
 
+def _fail(error: CheckgateError, answers: list[Answer]) -> None:
+    for answer in answers:
+        if not answer.done():
+            # A copy each, since raising an error adds to its traceback.
+            answer.set_exception(type(error)(error.code, error.detail))
+
+
 class _Connection(asyncio.BufferedProtocol):
     """Connects, sends its first request, and from then on carries one request at a time."""
 
@@ -119,9 +138,7 @@ class _Connection(asyncio.BufferedProtocol):
     def fail(self, error: CheckgateError) -> None:
         """Closes the connection, and fails the calls that still wait on it."""
         answers, self._answers = self._answers, []
-        for answer in answers:
-            if not answer.done():
-                answer.set_exception(type(error)(error.code, error.detail))
+        _fail(error, answers)
         if self._watchdog is not None:
             self._watchdog.cancel()
         if self._transport is not None:
