@@ -83,6 +83,15 @@ test("values come back with their types", async () => {
   expect(await storedValues(saver)).toStrictEqual(values);
 });
 
+test("a value that JSON cannot hold is refused, and the state before it stays", async () => {
+  const { saver } = fresh();
+  const config = await saver.put(...putArguments(thread(), { account: { cents: 1 } }));
+  const account = { cents: 2n };
+  await expect(saver.put(...putArguments(config, { account }))).rejects.toThrow(InvalidRequestError);
+  await expect(saver.putWrites(config, [["account", account]], "task")).rejects.toThrow(/BigInt/);
+  expect(await storedValues(saver)).toEqual({ account: { cents: 1 } });
+});
+
 test("messages are objects for a graph and readable over REST", async () => {
   const { saver, rest } = fresh();
   const graph = chain(saver, { reply: () => ({ messages: [new AIMessage("Hello")] }) }, MessagesAnnotation);
