@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
 import { startFront } from "./front.mjs";
 import { fresh, InvalidRequestError, UnavailableError } from "./gateway.mjs";
@@ -62,6 +63,14 @@ test.for([408, 429, 502, 503, 504, "lose", "cut", "hang"])("a put is stored once
   await connect({ url: front.url, timeoutMs: 500 }).put(...putArguments(thread(), { n: 1 }));
   expect(front.batches.length).toBeGreaterThanOrEqual(3);
   expect(await collect(saver.list(thread()))).toHaveLength(1);
+});
+
+test("a proxy's short keep-alive time does not shorten the timeout", async () => {
+  const front = await startFront(undefined, "slow");
+  const { saver } = fresh({ url: front.url, retryMs: 0 });
+  await saver.put(...putArguments(thread(), { n: 1 }));
+  await sleep(50);
+  expect((await saver.getTuple(thread())).checkpoint.channel_values).toEqual({ n: 1 });
 });
 
 test("an outage that outlasts the retries is an error, never an empty thread", async () => {

@@ -42,6 +42,7 @@ export class Connection {
   private readonly client: typeof http | typeof https;
   private readonly agent: http.Agent;
   private readonly retryMs: number;
+  private readonly timeoutMs: number;
   /** Spreads the retries of many processes, while those of one still fall together and share a batch. */
   private readonly jitter = 0.5 + Math.random() / 2;
 
@@ -56,6 +57,7 @@ export class Connection {
     this.agent = new this.client.Agent({ keepAlive: true, maxSockets: MAX_REQUESTS, timeout: timeoutMs });
     this.#headers = bearer ? { authorization: `Bearer ${bearer}` } : {};
     this.retryMs = retryMs;
+    this.timeoutMs = timeoutMs;
   }
 
   /** Repeats `attempt` while it fails with an `UnavailableError`. */
@@ -92,7 +94,10 @@ export class Connection {
         request.destroy();
       };
       request.on("error", fail);
-      request.on("timeout", () => fail(Object.assign(new Error("no answer in time"), { code: "ETIMEDOUT" })));
+      // The agent's timeout is not enough: it gives way to a server's shorter keep-alive time on a reused socket.
+      request.setTimeout(this.timeoutMs, () =>
+        fail(Object.assign(new Error("no answer in time"), { code: "ETIMEDOUT" })),
+      );
       request.on("response", (response) => {
         response.on("error", fail);
         if (response.statusCode !== 200 || !response.headers["content-type"]?.startsWith(type)) {
