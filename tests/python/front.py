@@ -12,7 +12,9 @@ LOSE_ANSWER = "lose the answer"
 
 
 class Front(ThreadingHTTPServer):
-    """`script` lists what happens to the next requests: LOSE_ANSWER, or the `(status, body)` to answer with."""
+    """`script` lists what happens to the next requests: LOSE_ANSWER, the `(status, body)` to answer with, or the
+    number of bytes after which the answer ends in good order.
+    """
 
     request_queue_size = 256
 
@@ -53,6 +55,8 @@ class _Handler(BaseHTTPRequestHandler):
             if step == LOSE_ANSWER:
                 response.read()
                 self.close_connection = True
+            elif isinstance(step, int):
+                self.answer(response.status_code, response.headers["content-type"], [response.read()[:step]])
             else:
                 self.answer(response.status_code, response.headers["content-type"], response.iter_bytes())
 

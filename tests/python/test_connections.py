@@ -61,6 +61,22 @@ def test_threads_share_requests_and_get_their_own_answers(front, namespace):
     assert len(front.batches) < sum(map(len, front.batches)) == 800
 
 
+def test_in_a_crowd_of_threads_each_failure_reaches_its_own_caller(embedded_gateway, namespace):
+    saver = CheckgateSaver(embedded_gateway.url, namespace=namespace)
+    together = threading.Barrier(80)
+
+    def work(name):
+        together.wait(30)
+        for _ in range(3):
+            assert put_and_get(saver, name) == name
+            with pytest.raises(InvalidRequestError):
+                saver.get_tuple(thread("x" * 2000))
+
+    with ThreadPoolExecutor(80) as pool:
+        list(pool.map(work, names(80)))
+    assert put_and_get(saver, "straggler") == "straggler"
+
+
 async def test_a_failed_operation_fails_alone(front, namespace):
     saver = CheckgateSaver(front.url, namespace=namespace)
     before, failed, after = await asyncio.gather(
@@ -174,6 +190,15 @@ def test_another_servers_answer_is_never_taken_for_an_empty_thread(front, call, 
     with pytest.raises(CheckgateError, match="check the URL"):
         call(CheckgateSaver(front.url), "get_tuple", thread())
     assert len(front.batches) == 1
+
+
+@pytest.mark.parametrize("length", [0, 2, 6])
+def test_an_answer_that_a_proxy_ends_early_is_asked_for_again(front, namespace, call, length):
+    saver = CheckgateSaver(front.url, namespace=namespace)
+    saver.put(*put_arguments(thread(), {"a": 1}))
+    front.script = [length]
+    assert values_of(call(saver, "get_tuple", thread())) == {"a": 1}
+    assert len(front.batches) == 3
 
 
 def test_a_write_whose_answer_was_lost_counts_once(gateway, namespace, start, call):

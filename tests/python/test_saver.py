@@ -1,5 +1,6 @@
 """What the saver promises beyond the outside suites."""
 
+import math
 import random
 import uuid
 
@@ -194,3 +195,12 @@ async def test_a_token_is_sent_and_a_wrong_one_is_an_access_error(start):
 def test_a_wrong_kind_of_url_is_refused_at_once(url):
     with pytest.raises(ValueError, match="the gateway's URL"):
         CheckgateSaver(url)
+
+
+@pytest.mark.parametrize(
+    ("option", "value"),
+    [("namespace", ""), ("timeout", 0), ("timeout", math.inf), ("retry_seconds", -1), ("retry_seconds", math.nan)],
+)
+def test_a_bad_option_is_refused_at_once(option, value):
+    with pytest.raises(InvalidRequestError, match=option):
+        CheckgateSaver("http://127.0.0.1:7411", **{option: value})

@@ -12,7 +12,8 @@ from typing import Any, Protocol, cast
 
 from . import _wire
 from ._endpoint import Endpoint
-from .errors import CheckgateError, unexpected
+from ._failures import ended_early
+from .errors import CheckgateError
 
 _CONNECTIONS = 128
 # Keeps small calls from waiting behind the upload of a large one.
@@ -178,7 +179,7 @@ class _Connection(asyncio.BufferedProtocol):
             self._answers = []
             self._batcher.release(self)
         else:
-            self.fail(unexpected("HTTP 200 with no outcome for the call"))
+            self.fail(ended_early())
 
     async def _connect(self, request: bytes) -> None:
         endpoint = self._batcher.endpoint

@@ -5,7 +5,7 @@ from typing import Any
 
 from . import _wire
 from ._endpoint import Endpoint
-from .errors import unexpected
+from ._failures import ended_early
 
 
 class DirectSocket:
@@ -25,8 +25,8 @@ class DirectSocket:
             if isinstance(error, OSError):
                 raise self._endpoint.unreachable(error) from error
             raise
-        if len(outcomes) != 1:
-            raise unexpected("HTTP 200 with no outcome for the call")
+        if not outcomes:
+            raise ended_early()
         _, answer, failure = outcomes[0]
         if failure is not None:
             raise _wire.error_of(failure)

@@ -9,10 +9,11 @@ from typing import Any
 import httpx
 
 from ._endpoint import Endpoint, path_segment
+from ._failures import from_response, invalid, unexpected
 from ._rest import client_options, reaching
 from ._retries import Retries
 from ._state import ThreadState, Tracker
-from .errors import UnavailableError, from_response, unexpected
+from .errors import UnavailableError
 
 # Several of the gateway's keep-alive intervals.
 _SILENCE_SECONDS = 60.0
@@ -61,7 +62,7 @@ class _Stream:
 
     def __init__(self, endpoint: Endpoint, thread: str, checkpoint_ns: str) -> None:
         if checkpoint_ns == "*":
-            raise ValueError("each checkpoint_ns has a state of its own; follow one at a time")
+            raise invalid("each checkpoint_ns has a state of its own; follow one at a time")
         self._endpoint = endpoint
         self._path = f"/threads/{path_segment(thread)}/events"
         self._query = {"checkpoint_ns": checkpoint_ns}

@@ -15,18 +15,15 @@ from langgraph.checkpoint.serde.types import _TranscriptRef, _TranscriptWrite
 
 from . import _forks
 from ._blobs import dump_body, dump_readable
+from ._failures import invalid
 from ._wire import Operation
-from .errors import InvalidRequestError
 
 _TRANSCRIPT_TYPES = (_TranscriptWrite, _TranscriptRef)
 
 
 def thread_name(thread_id: object) -> str:
     if thread_id is None or thread_id == "":
-        raise InvalidRequestError(
-            "invalid_request",
-            'thread_id is missing or empty; pass {"configurable": {"thread_id": "..."}} as the config',
-        )
+        raise invalid('thread_id is missing or empty; pass {"configurable": {"thread_id": "..."}} as the config')
     return str(thread_id)
 
 
@@ -111,7 +108,7 @@ def put_writes(
 ) -> Operation:
     fields = _address(config)
     if fields["id"] is None:
-        raise InvalidRequestError("invalid_request", "writes need the checkpoint_id that they belong to in the config")
+        raise invalid("writes need the checkpoint_id that they belong to in the config")
     fields["task"] = task_id
     fields["path"] = task_path
     fields["writes"] = [(channel, serde.dumps_typed(value)) for channel, value in writes]
@@ -158,11 +155,11 @@ def prune(thread_ids: Sequence[str], strategy: str) -> list[Operation]:
         return [{"prune": {"thread": thread, "keep": 1}} for thread in threads]
     if strategy == "delete":
         return [delete(thread) for thread in threads]
-    raise InvalidRequestError("invalid_request", f'strategy must be "keep_latest" or "delete", not {strategy!r}')
+    raise invalid(f'strategy must be "keep_latest" or "delete", not {strategy!r}')
 
 
 def _several(name: str, ids: Sequence[str]) -> Sequence[str]:
     # Taken letter by letter, "12" would erase "1" and "2".
     if isinstance(ids, str):
-        raise InvalidRequestError("invalid_request", f"{name} must be a list of ids, such as [{ids!r}]")
+        raise invalid(f"{name} must be a list of ids, such as [{ids!r}]")
     return ids

@@ -8,10 +8,10 @@ from typing import Any, Literal, TypedDict
 import httpx
 
 from ._endpoint import Endpoint
+from ._failures import from_response, unexpected
 from ._paging import Pages
 from ._rest import client_options, reaching
 from ._retries import aretrying, retrying
-from .errors import from_response, unexpected
 
 Status = Literal["idle", "interrupted"]
 

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
+from ._patch import patched
+
 # A task keeps only its last write to each of these, and they sort in this order before its other writes.
 _SPECIAL_CHANNELS = {"__resume__": -4, "__interrupt__": -3, "__scheduled__": -2, "__error__": -1}
 # Writes can run ahead of their checkpoint, which may never come.
@@ -45,33 +47,42 @@ class Tracker:
 
     def accept(self, name: str, event: dict[str, Any]) -> ThreadState | None:
         """The new state, or None if the event leaves it as it is."""
-        if name in ("snapshot", "deleted"):
-            self._state = (
-                _state_of(event, event["values"], event["pending_writes"]) if name == "snapshot" else ThreadState()
-            )
-            self._base = self._state.values
-            self._early_writes.clear()
-        elif name == "checkpoint":
-            self._base = _patched({} if event["base_id"] is None else self._base, event["patch"])
-            writes = self._early_writes.pop(event["id"], [])
-            if not event["latest"]:
-                return None
-            if event["id"] == self._state.id:
-                writes = self._state.pending_writes
-            self._state = _state_of(event, self._base, writes)
-        elif name == "writes" and event["checkpoint_id"] == self._state.id:
-            self._state = replace(self._state, pending_writes=_merged(self._state.pending_writes, event["writes"]))
-        else:
-            if name == "writes":
-                self._keep_early(event["checkpoint_id"], event["writes"])
+        match name:
+            case "snapshot":
+                return self._restart(_state_of(event, event["values"], event["pending_writes"]))
+            case "deleted":
+                return self._restart(ThreadState())
+            case "checkpoint":
+                return self._advance(event)
+            case "writes":
+                return self._record(event["checkpoint_id"], event["writes"])
+        return None
+
+    def _restart(self, state: ThreadState) -> ThreadState:
+        self._state = state
+        self._base = state.values
+        self._early_writes.clear()
+        return state
+
+    def _advance(self, event: dict[str, Any]) -> ThreadState | None:
+        self._base = patched({} if event["base_id"] is None else self._base, event["patch"])
+        writes = self._early_writes.pop(event["id"], [])
+        if not event["latest"]:
             return None
+        if event["id"] == self._state.id:
+            writes = self._state.pending_writes
+        self._state = _state_of(event, self._base, writes)
         return self._state
 
-    def _keep_early(self, checkpoint_id: str, writes: list[Write]) -> None:
+    def _record(self, checkpoint_id: str, writes: list[Write]) -> ThreadState | None:
+        if checkpoint_id == self._state.id:
+            self._state = replace(self._state, pending_writes=_merged(self._state.pending_writes, writes))
+            return self._state
         early = self._early_writes
         early[checkpoint_id] = _merged(early.get(checkpoint_id, []), writes)
         if len(early) > _CHECKPOINTS_AWAITED:
             del early[next(iter(early))]
+        return None
 
 
 def _state_of(event: dict[str, Any], values: dict[str, Any], writes: list[Write]) -> ThreadState:
@@ -84,32 +95,3 @@ def _merged(known: list[Write], new: list[Write]) -> list[Write]:
     replaced = {(write["task_id"], write["channel"]) for write in new if write["channel"] in _SPECIAL_CHANNELS}
     kept = [write for write in known if (write["task_id"], write["channel"]) not in replaced]
     return sorted(kept + new, key=lambda w: (w["task_path"], w["task_id"], _SPECIAL_CHANNELS.get(w["channel"], 0)))
-
-
-def _patched(document: dict[str, Any], patch: list[dict[str, Any]]) -> dict[str, Any]:
-    """Applies a JSON Patch, copying only the containers on its paths."""
-    root = {"": document}
-    copies: dict[int, Any] = {}
-    for step in patch:
-        *path, last = (key.replace("~1", "/").replace("~0", "~") for key in step["path"].split("/"))
-        node: Any = root
-        for name in path:
-            key = _key_in(node, name)
-            if id(node[key]) not in copies:
-                node[key] = node[key].copy()
-                copies[id(node[key])] = node[key]
-            node = node[key]
-        key = _key_in(node, last)
-        if step["op"] == "remove":
-            del node[key]
-        elif step["op"] == "add" and isinstance(node, list):
-            node.insert(key, step["value"])
-        else:
-            node[key] = step["value"]
-    return root[""]
-
-
-def _key_in(node: Any, name: str) -> Any:
-    if isinstance(node, dict):
-        return name
-    return len(node) if name == "-" else int(name)

@@ -7,7 +7,8 @@ import httptools
 import ormsgpack
 
 from ._endpoint import Endpoint
-from .errors import CheckgateError, InvalidRequestError, from_failure, from_response, unexpected
+from ._failures import ended_early, from_failure, from_response, invalid, unexpected
+from .errors import CheckgateError, InvalidRequestError
 
 BATCH_OPERATIONS = 1_000
 READ_BYTES = 256 * 1024
@@ -23,7 +24,7 @@ def pack(operation: Operation) -> bytes:
     try:
         packed = ormsgpack.packb(operation)
     except ormsgpack.MsgpackEncodeError as error:
-        raise InvalidRequestError("invalid_request", f"an id, name or version cannot be sent: {error}") from error
+        raise invalid(f"an id, name or version cannot be sent: {error}") from error
     # The gateway would hang up during the upload, which looks like an outage.
     if len(packed) > _OPERATION_BYTES:
         raise InvalidRequestError("too_large", f"the call holds {len(packed)} bytes; the limit is 128 MiB")
@@ -49,12 +50,13 @@ def error_of(failure: dict[str, Any]) -> CheckgateError:
 class ResponseReader:
     """Reads the responses of one connection, one after another."""
 
-    __slots__ = ("_body", "_parser", "_status", "complete", "reusable")
+    __slots__ = ("_body", "_is_msgpack", "_parser", "_status", "complete", "reusable")
 
     def __init__(self) -> None:
         self._parser = httptools.HttpResponseParser(self)
         self._body = bytearray()
         self._status = 0
+        self._is_msgpack = False
         self.complete = False
         self.reusable = False
 
@@ -65,7 +67,7 @@ class ResponseReader:
         outcomes: list[Outcome] = []
         try:
             self._parser.feed_data(data)
-            if self._status != 200:
+            if self._status != 200 or not self._is_msgpack:
                 if self.complete or len(body) > _PROBLEM_BYTES:
                     raise from_response(self._status, body)
                 return outcomes
@@ -75,8 +77,15 @@ class ResponseReader:
         except (httptools.HttpParserError, httptools.HttpParserUpgrade, ormsgpack.MsgpackDecodeError) as error:
             raise unexpected(str(error)) from error
         if body and self.complete:
-            raise unexpected(f"HTTP 200 {bytes(body[:200])!r}")
+            raise ended_early()
         return outcomes
+
+    def on_message_begin(self) -> None:
+        self._is_msgpack = False
+
+    def on_header(self, name: bytes, value: bytes) -> None:
+        if name.lower() == b"content-type":
+            self._is_msgpack = value.startswith(b"application/msgpack")
 
     def on_headers_complete(self) -> None:
         self._status = self._parser.get_status_code()
