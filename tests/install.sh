@@ -64,7 +64,7 @@ install_wasm_target() {
 install_tools() {
   mkdir -p "$TOOLS"
   install_debian_packages redis-server:redis-server pg_createcluster:postgresql pgbouncer:pgbouncer \
-    chromium:chromium curl:curl git:git wrk:wrk
+    chromium:chromium curl:curl faketime:faketime git:git wrk:wrk
   [[ -x $TOOLS/conda/bin/valkey-server ]] ||
     install_from_conda_forge "$TOOLS/conda" valkey-server=9.1 docker-compose=5.5
   install_python_packages

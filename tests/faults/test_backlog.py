@@ -37,6 +37,19 @@ def test_a_full_backlog_refuses_writes_and_then_drains(launch, sql_link):
         assert history(reader, "big") == [*written, {"text": "after"}]
 
 
+def test_the_cap_counts_all_that_a_commit_holds(launch, sql_link):
+    gateway = launch("--backlog-bytes", 1_000_000)
+    # Each commit repeats the subgraphs whose latest is not their greatest id.
+    for subgraph in "abcdefgh":
+        for body in ({"id": "2"}, {"id": "1", "parent_id": "2"}):
+            path, query = f"{NAMESPACE}/threads/wide/checkpoints", {"checkpoint_ns": subgraph * 16_000}
+            gateway.http.post(path, json={"values": {}, **body}, params=query).raise_for_status()
+            sync(gateway, "wide")
+    sql_link.cut()
+    assert_retryable([post(gateway, "wide", step=step) for step in range(12)][-1], "backlog_full")
+    sql_link.restore()
+
+
 def test_only_a_synced_thread_expires(launch, sql_link, own_redis):
     gateway = launch()
     configure(gateway, {"ttl_seconds": 1})

@@ -56,6 +56,11 @@ LIMITS = {
     "nesting of a filter": (lambda t, n: t.get("/checkpoints", filter='{"m":' + nested(n - 1) + "}"), 100, 10_000),
     "channels": (save(channels), 100_000, 2_000_000),
     "writes": (lambda t, n: writes(t, writes=[{"channel": "c", "value": 0}] * n), 100_000, 600_000),
+    "writes that repeat a long path": (
+        lambda t, n: writes(t, task_path="p" * 16_380, writes=[{"channel": "c", "value": 0}] * n),
+        2048,
+        100_000,
+    ),
     "history page": (lambda t, n: t.get("/checkpoints", limit=n), 1000, 10**18),
     "search page": (lambda t, n: t.gateway.http.get(f"/v1/namespaces/app/threads?limit={n}"), 1000, 10**18),
     "batch operations": (lambda t, n: batch(t, ormsgpack.packb([None] * n)), 1000, 10_000_000),

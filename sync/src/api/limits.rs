@@ -24,3 +24,5 @@ pub const PAGE_BYTES: usize = 8 * MIB;
 pub const IDEMPOTENCY_KEYS: usize = 1_024;
 /// Operations that may wait on one thread in one gateway.
 pub const WAITING_OPERATIONS: usize = 20_000;
+/// A task's id and path, times the writes of one call. A read repeats them for each write.
+pub const REPEATED_BYTES: usize = 32 * MIB;

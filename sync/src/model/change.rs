@@ -17,6 +17,8 @@ use crate::api::{batch::Blob, error::Result};
 const INLINE_BYTES: usize = 128;
 /// A value is compared with the values among this many of the thread's last records.
 const RECENT_RECORDS: usize = 10;
+/// The search for a base reads this much, and four times the value's own size.
+const SCANNED_BYTES: usize = 8 << 10;
 /// Below this size, trying a channel's previous value as the base costs less than asking whether they are alike.
 const TRUSTING_BYTES: usize = 1024;
 
@@ -117,7 +119,10 @@ impl Change {
             return Slot::Stored { tag, seq: same.seq, size: bytes.len() };
         }
         let fallback = bases[..own_bases].first().filter(|_| bytes.len() < TRUSTING_BYTES).cloned();
-        let base = bases.into_iter().find(|base| base.resembles(bytes)).or(fallback);
+        let mut unscanned = SCANNED_BYTES + 4 * bytes.len();
+        let affordable =
+            |base: &Base| unscanned.checked_sub(base.bytes.len()).inspect(|rest| unscanned = *rest).is_some();
+        let base = bases.into_iter().filter(affordable).find(|base| base.resembles(bytes)).or(fallback);
         let seq = self.add_packed(Bytes::new(), (base, own().next()), bytes, Body::Value);
         Slot::Stored { tag, seq, size: bytes.len() }
     }

@@ -1,6 +1,6 @@
 //! The stored form: postcard, with short forms for the texts that LangGraph repeats in every record.
 
-use std::{borrow::Cow, ops::Deref};
+use std::{borrow::Cow, ops::Deref, sync::Arc};
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use uuid::{Uuid, fmt::Hyphenated};
@@ -41,8 +41,12 @@ pub fn parse_uuid(text: &[u8]) -> Option<Uuid> {
 }
 
 /// An id or a task's path: any text, stored shorter if it has one of LangGraph's forms.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Short<'a>(Cow<'a, str>);
+#[derive(Clone, Debug)]
+pub enum Short<'a> {
+    Borrowed(&'a str),
+    /// Shared, since each row of a task's writes has a copy.
+    Rebuilt(Arc<str>),
+}
 
 #[derive(Serialize, Deserialize)]
 enum Form<'a> {
@@ -54,7 +58,7 @@ enum Form<'a> {
 
 impl<'a> From<&'a str> for Short<'a> {
     fn from(text: &'a str) -> Self {
-        Self(text.into())
+        Self::Borrowed(text)
     }
 }
 
@@ -62,7 +66,10 @@ impl Deref for Short<'_> {
     type Target = str;
 
     fn deref(&self) -> &str {
-        &self.0
+        match self {
+            Self::Borrowed(text) => text,
+            Self::Rebuilt(text) => text,
+        }
     }
 }
 
@@ -76,12 +83,14 @@ impl Serialize for Short<'_> {
 
 impl<'de: 'a, 'a> Deserialize<'de> for Short<'a> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Ok(Self(match Form::deserialize(deserializer)? {
-            Form::Other(text) => text.into(),
-            Form::Uuid(bytes) => String::from(Uuid::from_bytes(bytes)).into(),
-            Form::Pull(rest) => [PULL, rest].concat().into(),
-            Form::Push(rest) => [PUSH, rest].concat().into(),
-        }))
+        Ok(match Form::deserialize(deserializer)? {
+            Form::Other(text) => Self::Borrowed(text),
+            Form::Uuid(bytes) => {
+                Self::Rebuilt(Uuid::from_bytes(bytes).hyphenated().encode_lower(&mut Uuid::encode_buffer()).into())
+            }
+            Form::Pull(rest) => Self::Rebuilt([PULL, rest].concat().into()),
+            Form::Push(rest) => Self::Rebuilt([PUSH, rest].concat().into()),
+        })
     }
 }
 

@@ -10,7 +10,7 @@ use super::{
     codec::decode,
     key::{decode_cursor, digest},
     metadata::Filter,
-    read::Found,
+    read::{Found, answer_bytes},
     record::{Header, Kind, Manifest, Record, Slot, just_above},
     thread::Thread,
 };
@@ -125,7 +125,8 @@ impl Thread {
 
     /// The size of a checkpoint's values and writes.
     fn state_bytes(&self, found: &Found) -> Step<usize> {
-        self.with_slots(found, |slots| slots.map(Slot::size).fold(0, usize::saturating_add))
+        let bytes = self.manifest_bytes(found)?;
+        Ok(answer_bytes(&decode(&bytes)?, &self.pending(found.header.ns, found.id, None)?))
     }
 
     /// Visits the slots of a checkpoint's channels and writes.

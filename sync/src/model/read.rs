@@ -39,6 +39,12 @@ pub struct Pending<'a> {
     pub row: WriteRow<'a>,
 }
 
+/// About the size of a checkpoint in an answer, which repeats a task's id and path for each of its writes.
+pub(super) fn answer_bytes(manifest: &Manifest, writes: &[Pending]) -> usize {
+    let writes = writes.iter().flat_map(|write| [write.row.slot.size(), write.task.len(), write.path.len()]);
+    manifest.slots().map(Slot::size).chain(writes).fold(0, usize::saturating_add)
+}
+
 impl<'a> Found<'a> {
     pub fn new(record: &'a Record) -> Result<Self> {
         match record.body()? {
@@ -127,8 +133,8 @@ impl Thread {
             }
         }
         // Of the rows with one task and index, the newest comes first and stays.
-        rows.sort_by(|a, b| (&a.task, a.row.index).cmp(&(&b.task, b.row.index)));
-        rows.dedup_by(|a, b| (&a.task, a.row.index) == (&b.task, b.row.index));
+        rows.sort_by(|a, b| (&*a.task, a.row.index).cmp(&(&*b.task, b.row.index)));
+        rows.dedup_by(|a, b| (&*a.task, a.row.index) == (&*b.task, b.row.index));
         rows.sort_by(|a, b| a.path.cmp(&b.path));
         Ok(rows)
     }
@@ -159,12 +165,11 @@ impl Thread {
         Ok(Write(task.to_string(), row.channel.into(), self.written_blob(row)?, path.to_string(), row.index))
     }
 
-    /// Makes sure that all of a checkpoint's values are at hand, and that the memo can hold them. Gives their size.
+    /// Makes sure that all of a checkpoint's values are at hand, and that the memo can hold them. Gives [`answer_bytes`].
     pub(super) fn gather(&self, manifest: &Manifest, writes: &[Pending]) -> Step<usize> {
-        let slots = || manifest.slots().chain(writes.iter().map(|write| &write.row.slot));
-        let bytes = slots().map(Slot::size).fold(0, usize::saturating_add);
+        let bytes = answer_bytes(manifest, writes);
         self.memo.lock().make_room_for(bytes);
-        self.require(slots().filter_map(Slot::seq))?;
+        self.require(manifest.slots().chain(writes.iter().map(|write| &write.row.slot)).filter_map(Slot::seq))?;
         Ok(bytes)
     }
 

@@ -103,12 +103,16 @@ impl History {
         let parent = if forks { self.dice.choice(self.states.keys()).cloned() } else { self.latest() };
         let (length, mut dice) = (self.dice.usize(..1500), self.dice.fork());
         let (new, channel) = (self.noise(length), ["a", "b", "c"][self.dice.usize(..3)]);
+        let other = parent.as_ref().and_then(|parent| self.dice.choice(self.states[parent].0.values()));
+        let other = other.map(|blob| blob.1.to_vec()).unwrap_or_default();
         self.put(parent, channel, |bytes| {
             let at = dice.usize(..=bytes.len());
-            match dice.u32(..8) {
+            match dice.u32(..10) {
                 0 => drop(bytes.drain(..at)),
                 1 => drop(bytes.splice(at..bytes.len().min(at + 200), new)),
                 2 => bytes.truncate(at),
+                3 => *bytes = other,
+                4 => *bytes = [new, other].concat(),
                 _ => bytes.extend(new),
             }
         });
@@ -167,6 +171,22 @@ fn a_growing_list_is_stored_once_and_a_prune_frees_the_rest() {
     history.put(history.latest(), "messages", |bytes| bytes.truncate(1_000));
     history.thread.prune(1).unwrap();
     assert!(history.thread.summary.bytes < 1_200, "{}", history.thread.summary.bytes);
+}
+
+#[test]
+fn a_value_that_moves_between_channels_is_stored_once_and_outlives_its_first() {
+    let mut history = History::new(0);
+    let (text, secret) = (history.noise(5_000), history.noise(64));
+    history.put(None, "input", |bytes| *bytes = [&text[..], &secret].concat());
+    history.put(history.latest(), "same", |bytes| *bytes = [&text[..], &secret].concat());
+    history.put(history.latest(), "wrapped", |bytes| *bytes = [b"[", &text[..], b"]"].concat());
+    assert!(history.thread.summary.bytes < 5_600, "{}", history.thread.summary.bytes);
+
+    ["input", "same"].into_iter().for_each(|channel| history.put(history.latest(), channel, Vec::clear));
+    history.thread.prune(1).unwrap();
+    assert_eq!(read(&history.thread, None).unwrap().unwrap(), history.states[&history.latest().unwrap()].0);
+    let stored = encode(&history.thread.image().unwrap());
+    assert!(memchr::memmem::find(&stored, &secret).is_none());
 }
 
 #[test]

@@ -42,6 +42,8 @@ pub fn validate(call: &PutWrites) -> Result<()> {
     check_size("the task id", call.task.len(), limits::NAME_BYTES)?;
     check_size("the task path", call.path.len(), limits::PATH_BYTES)?;
     check_size("the call, in writes,", call.writes.len(), limits::CHANNELS)?;
+    let repeated = call.writes.len() * (call.task.len() + call.path.len());
+    check_size("the task's id and path, once for each write,", repeated, limits::REPEATED_BYTES)?;
     if call.indexes.as_ref().is_some_and(|indexes| indexes.len() != call.writes.len()) {
         return Err(Code::InvalidRequest.because("indexes must have one number for each write"));
     }

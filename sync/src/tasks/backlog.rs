@@ -3,6 +3,7 @@
 
 use std::{
     collections::{BTreeMap, HashMap, HashSet, VecDeque},
+    sync::Arc,
     time::Duration,
 };
 
@@ -17,7 +18,11 @@ use crate::{
         commit::{Commit, Head},
         key::{Key, Scope},
     },
-    tiers::{Fault, Tiered, redis::frame::Extent, sql::Letter},
+    tiers::{
+        Fault, Tiered,
+        redis::frame::{Extent, Frame},
+        sql::Letter,
+    },
 };
 
 /// What a kept commit, and each of its records, costs in memory beyond its bytes.
@@ -44,7 +49,7 @@ struct Inner {
 }
 
 struct Kept {
-    commit: Commit,
+    commit: Arc<Commit>,
     extent: Extent,
     /// Where its frame ended in Redis, once it is acknowledged.
     end: Option<usize>,
@@ -83,9 +88,9 @@ impl Backlog {
         Load { commits: inner.ages.len(), bytes: inner.bytes, lag }
     }
 
-    pub fn keep(&self, key: Key, commit: Commit, extent: Extent) -> Tiered<()> {
-        let weight =
-            COMMIT_OVERHEAD + commit.records.iter().map(|record| record.size() + RECORD_OVERHEAD).sum::<usize>();
+    pub fn keep(&self, key: Key, commit: Commit, frame: &Frame) -> Tiered<()> {
+        let parts = commit.records.len() * RECORD_OVERHEAD + size_of_val(&commit.removed[..]);
+        let weight = COMMIT_OVERHEAD + parts + frame.commit.len();
         let mut inner = self.inner.lock();
         if inner.sealed {
             return Err(Fault::Switch);
@@ -104,7 +109,7 @@ impl Backlog {
         (inner.bytes, inner.tickets) = (bytes, ticket + 1);
         inner.ages.insert(ticket, Instant::now());
         let commits = inner.threads.entry(key).or_insert_with(|| VecDeque::with_capacity(1));
-        commits.push_back(Kept { commit, extent, end: None, weight, ticket });
+        commits.push_back(Kept { commit: commit.into(), extent: frame.extent(), end: None, weight, ticket });
         Ok(())
     }
 
@@ -149,11 +154,10 @@ impl Backlog {
         let inner = self.inner.lock();
         let kept: Vec<&Kept> = inner.threads.get(key)?.iter().take_while(|kept| kept.end.is_some()).collect();
         let is_unbroken = kept.array_windows().all(|[earlier, later]| later.commit.previous == earlier.commit.head.id);
-        Some(Stretch {
-            end: kept.last()?.end.filter(|_| is_unbroken)?,
-            commits: kept.iter().map(|kept| kept.commit.clone()).collect(),
-            extents: kept.iter().map(|kept| kept.extent).collect(),
-        })
+        let end = kept.last()?.end.filter(|_| is_unbroken)?;
+        let (commits, extents): (Vec<_>, _) = kept.iter().map(|kept| (kept.commit.clone(), kept.extent)).unzip();
+        drop(inner);
+        Some(Stretch { commits: commits.into_iter().map(Arc::unwrap_or_clone).collect(), extents, end })
     }
 
     /// SQL has these threads up to these numbers. Gives the age of the oldest commit that this frees.
@@ -198,7 +202,7 @@ impl Backlog {
             key: *key,
             id: kept.commit.head.id,
             acknowledged: kept.end.is_some(),
-            data: encode(&kept.commit).into(),
+            data: encode(&*kept.commit).into(),
         };
         self.inner
             .lock()

@@ -147,8 +147,8 @@ impl Session {
         if let Some(commit) = proposal.commit.take() {
             let frame;
             (request.frame, frame) = held.frame_of(&commit);
-            let (head, extent) = (commit.head, frame.extent());
-            self.backlog.keep(key, commit, extent)?;
+            let head = commit.head;
+            self.backlog.keep(key, commit, &frame)?;
             sent = Some((head, frame));
         }
 

@@ -121,6 +121,7 @@ impl Syncer {
         if !unconnected.is_empty() {
             return Err(self.redis.end("the database lacks commits that it had; was it restored or failed over?"));
         }
+        untrimmed.iter().for_each(|key| _ = acknowledged.remove(key));
         self.release(acknowledged.into_iter().chain(synced));
         again.extend(untrimmed);
         Ok(again)
@@ -143,16 +144,16 @@ impl Syncer {
         for ((chain, head), trim) in chains.into_iter().zip(heads).zip(trims) {
             let last = chain.last().head;
             if head == last || head.number > last.number {
-                stored.synced.push((chain.key, last.number));
-                due.push(trim);
+                due.push((trim, last.number));
             } else {
                 stored.unconnected.push(chain.key);
             }
         }
-        let partitions = self.by_partition(due, |trim| &trim.key);
-        let trimmed = partitions.iter().map(|(partition, trims)| self.redis.trim(*partition, trims));
-        for (trim, done) in partitions.values().flatten().zip(try_join_all(trimmed).await?.concat()) {
-            stored.untrimmed.extend((!done).then_some(trim.key));
+        let partitions = self.by_partition(due, |(trim, _)| &trim.key);
+        let trimmed =
+            partitions.iter().map(|(partition, due)| self.redis.trim(*partition, due.iter().map(|(trim, _)| trim)));
+        for ((trim, number), done) in partitions.values().flatten().zip(try_join_all(trimmed).await?.concat()) {
+            if done { stored.synced.push((trim.key, *number)) } else { stored.untrimmed.push(trim.key) }
         }
         Ok(stored)
     }
@@ -186,7 +187,7 @@ struct Stored {
     synced: Vec<(Key, u64)>,
     /// SQL lacks the commit before the first that it was given.
     unconnected: Vec<Key>,
-    /// Synced, but not marked so in Redis.
+    /// In SQL, but not marked so in Redis. They stay in the backlog, so that a gateway does not leave before they are.
     untrimmed: Vec<Key>,
 }
 
@@ -205,7 +206,7 @@ impl Turn {
             cut: extents.iter().rposition(|extent| extent.has_image).map_or(0, start_of),
             ttl_seconds: ttl_seconds(summary),
         });
-        self.bytes += chain.bytes();
+        self.bytes += extents.iter().map(|extent| extent.length).sum::<usize>();
         self.chains.push(chain);
     }
 }

@@ -78,6 +78,7 @@ def links(bench):
         CheckgatePeer(gateway, url=bench.start(Relay(gateway, LINK_SECONDS)).route(gateway.url)),
         PostgresPeer(postgres.route(bench.postgres.create_database())),
         ValkeyPeer(valkey.route(valkey.server.url)),
+        MemoryPeer(),
     ]
     added = _round_trip(valkey.route(valkey.server.url)) - _round_trip(valkey.server.url)
     title = f"With {duration(added)} of round trip added to every link"

@@ -159,8 +159,8 @@ impl Redis {
     }
 
     /// False for a thread whose log is not as the request says: read it.
-    pub async fn trim(&self, partition: usize, requests: &[Trim]) -> Tiered<Vec<bool>> {
-        let call = requests.iter().fold(self.prepare(&TRIM, partition), |call, request| {
+    pub async fn trim(&self, partition: usize, requests: impl Iterator<Item = &Trim>) -> Tiered<Vec<bool>> {
+        let call = requests.fold(self.prepare(&TRIM, partition), |call, request| {
             let mut packed = Vec::with_capacity(48);
             packed.put_u32(request.span.start as u32);
             packed.put_u32(request.span.end as u32);
