@@ -43,4 +43,4 @@ class Console:
         return response.raise_for_status().json()["id"]
 
     def configure(self, **settings):
-        self.gateway.http.put(f"{self.base}/policy/settings", json=settings).raise_for_status()
+        self.gateway.configure(self.namespace, **settings)

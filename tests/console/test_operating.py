@@ -5,7 +5,8 @@ import re
 
 from playwright.sync_api import expect
 
-from harness import ROOT, Gateway, Proxy, Redis, sql
+from faults.stores import accept_records, refuse_records
+from harness import ROOT, Gateway, Proxy, Redis
 
 
 def test_charts_dead_letters_and_stores_follow_the_gateway(open_console, start, postgres):
@@ -21,15 +22,11 @@ def test_charts_dead_letters_and_stores_follow_the_gateway(open_console, start, 
     expect(console.region("Sync lag").locator("strong")).to_have_text(re.compile("^[1-9]"))
     expect(console.region("Hit rate")).to_contain_text(re.compile(r"peak [1-9][\d.]*%"))
 
-    sql(
-        database,
-        """CREATE FUNCTION refuse() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN RAISE 'refused by the test'; END $$;
-           CREATE TRIGGER refuse BEFORE INSERT ON checkgate.records FOR EACH ROW EXECUTE FUNCTION refuse()""",
-    )
+    refuse_records(database, "INSERT")
     console.gateway.http.post(f"{console.path('job')}/sync")
     letters = console.region("Dead letters")
     expect(letters.get_by_role("row").last).to_contain_text(re.compile("job3.*refused by the test"))
-    sql(database, "DROP TRIGGER refuse ON checkgate.records")
+    accept_records(database)
     console.button("Retry now").click()
     expect(letters).to_contain_text("job is synced.")
     expect(letters.get_by_role("row")).to_have_count(0)

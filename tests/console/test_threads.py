@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 
 from console import agent
 from console.agent import Chat
-from harness import Gateway, wait_until
+from harness import Gateway, bare_put, wait_until
 
 
 def test_a_run_is_followed_live_from_its_interrupt(open_console, gateway, namespace):
@@ -132,13 +132,11 @@ def test_a_long_history_is_paged_and_only_partly_drawn(console):
     def put(step):
         metadata = ["plain", json.dumps({"source": "loop", "step": step}).encode()]
         parent = f"{step - 1:05}" if step else None
-        checkpoint = {"id": f"{step:05}", "parent": parent, "v": 4, "ts": "", "body": ["plain", b"{}"]}
         state = {"versions": {"n": step + 1}, "values": {"n": ["plain", b"%d" % step]}}
-        return {"put": {"thread": "long", "metadata": metadata, **checkpoint, **state}}
+        return bare_put("long", f"{step:05}", parent=parent, metadata=metadata, **state)
 
     for start in (0, 750):
-        outcomes = console.gateway.batch(console.namespace, [put(step) for step in range(start, start + 750)])
-        assert not any(failure for _, failure in outcomes)
+        console.gateway.perform(console.namespace, [put(step) for step in range(start, start + 750)])
 
     console.visit(thread="long")
     expect(console.selected).to_contain_text("step 1499")

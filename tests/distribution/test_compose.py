@@ -7,8 +7,7 @@ import subprocess
 
 import pytest
 
-from harness import ROOT, Gateway, PgBouncer, Postgres, Redis, program, sql, wait_until
-from harness.process import HOST
+from harness import HOST, ROOT, Gateway, PgBouncer, Postgres, Redis, program, sql, wait_until
 
 SECRETS = {"CHECKGATE_SECRET": "s" * 64, "POSTGRES_PASSWORD": "p" * 64, "REDIS_PASSWORD": "r" * 64}
 

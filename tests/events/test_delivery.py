@@ -6,7 +6,6 @@ import os
 import resource
 from concurrent.futures import ThreadPoolExecutor
 
-import psutil
 import pytest
 
 from events.stream import Mirror, Stream, follow
@@ -15,7 +14,7 @@ from rest.api import Thread, metric, send_head
 
 
 def megabytes(gateway):
-    return psutil.Process(gateway.process.pid).memory_info().rss / 1e6
+    return gateway.resident_bytes / 1e6
 
 
 @pytest.mark.parametrize("with_redis", [True, False])

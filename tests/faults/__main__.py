@@ -5,9 +5,10 @@ import random
 import shutil
 import time
 
-from faults.catalogue import faults_for, run_fault
+from faults.catalogue import faults_for
 from faults.deployment import Deployment, sql_alone
 from faults.ledger import Ledger
+from faults.trial import run_fault
 from harness import Postgres
 from harness.process import log_folder
 

@@ -2,13 +2,13 @@
 
 import contextlib
 import dataclasses
-import itertools
 import shutil
 import threading
 import time
 from collections.abc import Callable
 
 from faults.deployment import settle
+from faults.stores import GATEWAY_BACKENDS
 from harness import Proxy, Redis, sql, wait_until
 
 
@@ -71,10 +71,6 @@ def _frozen(server):
         server.thaw()
 
 
-def _is_in_sync(replica):
-    return replica.client.info("replication")["master_link_status"] == "up"
-
-
 def _settle_anew(deployment, ledger):
     """A first replica changes the primary's replication id, which the gateways take for a fault of its own."""
     ledger.wait_for_service()
@@ -95,8 +91,7 @@ def postgres_frozen(deployment, ledger, chance):
 
 @fault()
 def postgres_connections_dropped(deployment, ledger, chance):
-    drop = """SELECT pg_terminate_backend(pid) FROM pg_stat_activity
-              WHERE application_name = 'checkgate' AND datname = current_database()"""
+    drop = f"SELECT pg_terminate_backend(pid) FROM {GATEWAY_BACKENDS}"
     with _repeating(lambda: sql(deployment.database, drop), 0.2):
         yield
 
@@ -149,7 +144,7 @@ def redis_restarted_with_an_old_aof(deployment, ledger, chance):
 def redis_failed_over_to_a_lagging_replica(deployment, ledger, chance):
     primary = deployment.redis
     with Proxy(primary) as link, Redis(replicaof=link.address.replace(":", " ")) as replica:
-        wait_until(lambda: _is_in_sync(replica), "the replica to sync")
+        wait_until(replica.is_in_sync, "the replica to sync")
         _settle_anew(deployment, ledger)
         link.freeze()
         ledger.wait_for_service()
@@ -167,7 +162,7 @@ def redis_demoted_and_promoted_again(deployment, ledger, chance):
     """It keeps its process and its connections, and takes an older copy of the data from its former replica."""
     primary = deployment.redis
     with Redis(replicaof=primary.address.replace(":", " "), repl_diskless_sync_delay=0) as other:
-        wait_until(lambda: _is_in_sync(other), "the replica to sync")
+        wait_until(other.is_in_sync, "the replica to sync")
         _settle_anew(deployment, ledger)
         other.client.replicaof("NO", "ONE")
         ledger.wait_for_service()
@@ -176,7 +171,7 @@ def redis_demoted_and_promoted_again(deployment, ledger, chance):
             for gateway in deployment.gateways:
                 stack.enter_context(_frozen(gateway))
             primary.client.replicaof(*other.address.split(":"))
-            wait_until(lambda: _is_in_sync(primary), "the old primary to sync")
+            wait_until(primary.is_in_sync, "the old primary to sync")
             primary.client.replicaof("NO", "ONE")
         yield
 
@@ -238,38 +233,3 @@ def rolling_restart(deployment, ledger, chance):
         assert gateway.stop() == 0
         gateway.start()
     yield
-
-
-@dataclasses.dataclass
-class Effect:
-    pause: float
-    """The longest time, from the fault to full recovery, in which no write was acknowledged."""
-    share: float
-    """The rate of acknowledgements while the fault lasted, over the rate before it."""
-
-
-def run_fault(fault, deployment, ledger, chance, *, lead=0.5, hold=1.0):
-    """Takes a settled deployment through a fault that lasts at least `hold` seconds, and back."""
-    ledger.wait_for_service()
-    calm = time.monotonic()
-    time.sleep(lead)
-    began = time.monotonic()
-    with fault.inject(deployment, ledger, chance):
-        time.sleep(hold)
-        if deployment.size > 1 or not fault.takes_a_gateway:
-            ledger.wait_for_service(writes=2)
-        mended = time.monotonic()
-    # An evicted backlog is noticed only when it is next used or synced. Left until then, it would overlap the next
-    # fault. A search syncs the namespace.
-    search = f"{ledger.path}/threads?limit=1"
-    wait_until(lambda: deployment.gateways[0].http.get(search).is_success, "the backlog to be synced", timeout=90)
-    settle(deployment.gateways)
-    ledger.wait_for_service()
-
-    times = sorted(write.acknowledged_at for write in ledger.writes if write.acknowledged_at >= calm)
-
-    def rate(start, end):
-        return sum(start <= moment < end for moment in times) / (end - start)
-
-    pause = max(later - earlier for earlier, later in itertools.pairwise(times) if later >= began)
-    return Effect(pause, rate(began, mended) / max(rate(calm, began), 1))

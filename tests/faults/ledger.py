@@ -3,8 +3,6 @@
 import collections
 import contextlib
 import dataclasses
-import http.client
-import itertools
 import json
 import random
 import threading
@@ -15,15 +13,15 @@ import ormsgpack
 import psycopg
 
 from faults import checks
+from faults.client import PATIENCE_SECONDS, Refused, RoundRobin, retry
 from harness import sql, wait_until
+from rest.api import all_pages
 
 WRITERS = 8
 READERS = 2
 THINK_SECONDS = 0.02
 # How many writes each of a pair of writers makes in a thread before they start a brand-new one.
 THREAD_LIFETIMES = [400, 100, 25, 10]
-ATTEMPT_SECONDS = 2
-PATIENCE_SECONDS = 90
 SLOW_FLUSH = {"flush_ms": 2000, "batch_size": 100_000}
 
 
@@ -42,39 +40,6 @@ class Read:
     thread: str
     entitled_to: dict
     saw: dict
-
-
-class Refused(Exception):
-    """An answer that a client retries."""
-
-
-class RoundRobin:
-    """One client's connections, each request going to the next gateway."""
-
-    def __init__(self, gateways, timeout=ATTEMPT_SECONDS):
-        self.connections = [http.client.HTTPConnection(gateway.address, timeout=timeout) for gateway in gateways]
-        self.turns = itertools.cycle(self.connections)
-
-    def send(self, method, path, body=None, headers=None):
-        connection = next(self.turns)
-        try:
-            connection.request(method, path, body, headers or {})
-            response = connection.getresponse()
-            content = response.read()
-        except (OSError, http.client.HTTPException) as error:
-            connection.close()
-            raise Refused(repr(error)) from error
-        if response.status == 503:
-            raise Refused(content)
-        return response.status, content
-
-    def close(self):
-        for connection in self.connections:
-            connection.close()
-
-
-def retry(attempt):
-    return wait_until(attempt, "a request to be served", timeout=PATIENCE_SECONDS, ignoring=Refused)
 
 
 class Ledger:
@@ -97,7 +62,7 @@ class Ledger:
         self._workers = []
 
     def __enter__(self):
-        self.gateways[0].http.put(f"{self.path}/policy/settings", json=SLOW_FLUSH).raise_for_status()
+        self.gateways[0].configure(self.namespace, **SLOW_FLUSH)
         for index, writer in enumerate(self._counts):
             self._spawn(self._keep_writing, writer, index // 2)
         for index in range(READERS):
@@ -132,16 +97,10 @@ class Ledger:
         checks.run_all(self, histories)
 
     def _history(self, gateway, thread):
-        items, query = [], {"limit": 1000}
-        while True:
-            response = gateway.http.get(f"{self.path}/threads/{thread}/checkpoints", params=query)
-            if response.status_code == 404:
-                return []
-            page = response.raise_for_status().json()
-            items += page["items"]
-            if not page["next"]:
-                return items[::-1]
-            query["cursor"] = page["next"]
+        path = f"{self.path}/threads/{thread}/checkpoints"
+        if gateway.http.get(path, params={"limit": 1}).status_code == 404:
+            return []
+        return all_pages(gateway, path, limit=1000)[::-1]
 
     def _spawn(self, work, *arguments):
         def run():

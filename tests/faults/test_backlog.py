@@ -7,16 +7,13 @@ import time
 import httpx
 
 from faults.deployment import sql_alone
+from faults.stores import gateway_connections
 from faults.threads import NAMESPACE, NO_FLUSH, assert_retryable, configure, get, history, latest, post, save, sync
-from harness import Gateway, Redis, sql, wait_until
+from harness import Gateway, Redis, bare_put, sql, wait_until
 
 
 def stored_threads(database):
     return sql(database, "SELECT count(DISTINCT thread) FROM checkgate.records")[0][0]
-
-
-def expiring_keys(redis):
-    return [key for key in redis.client.scan_iter() if redis.client.pttl(key) > 0]
 
 
 def test_a_full_backlog_refuses_writes_and_then_drains(launch, sql_link):
@@ -54,7 +51,7 @@ def test_only_a_synced_thread_expires(launch, sql_link, own_redis):
     gateway = launch()
     configure(gateway, {"ttl_seconds": 1})
     save(gateway, "idle", step=1)
-    [thread_key] = wait_until(lambda: expiring_keys(own_redis), "the synced thread to get its TTL")
+    [thread_key] = wait_until(own_redis.expiring_keys, "the synced thread to get its TTL")
 
     sql_link.cut()
     save(gateway, "idle", step=2)
@@ -70,7 +67,7 @@ def test_only_a_synced_thread_expires(launch, sql_link, own_redis):
 def test_without_postgres_what_needs_it_is_refused_and_never_called_missing(launch, sql_link, own_redis):
     gateway = launch()
     save(gateway, "cold", step=1)
-    own_redis.client.delete(*wait_until(lambda: expiring_keys(own_redis), "the thread to be synced"))
+    own_redis.client.delete(*wait_until(own_redis.expiring_keys, "the thread to be synced"))
     save(gateway, "hot", step=1)
     sql_link.cut()
 
@@ -134,8 +131,6 @@ def test_a_sync_through_one_gateway_covers_the_writes_of_another(launch, databas
 def test_many_clients_share_five_connections(launch, database):
     gateway = launch()
     configure(gateway, {"consistency": "write-through"})
-    count = """SELECT count(*) FROM pg_stat_activity
-               WHERE application_name = 'checkgate' AND datname = current_database()"""
 
     def work(thread):
         with httpx.Client(base_url=f"{gateway.url}{NAMESPACE}", timeout=60, trust_env=False, verify=False) as client:
@@ -147,7 +142,7 @@ def test_many_clients_share_five_connections(launch, database):
     with concurrent.futures.ThreadPoolExecutor(60) as pool:
         clients = [pool.submit(work, thread) for thread in range(60)]
         while not all(client.done() for client in clients):
-            seen += sql(database, count)[0]
+            seen.append(gateway_connections(database))
     for client in clients:
         client.result()
     assert 2 <= max(seen) <= 5
@@ -157,14 +152,12 @@ def test_a_state_too_large_for_redis_is_served_from_sql(start, postgres):
     redis = start(Redis(proto_max_bulk_len="60mb"))
     gateway = start(Gateway(database=postgres.create_database()))
     values = {str(channel): ["bytes", secrets.token_bytes(35_000_000)] for channel in range(2)}
-    empty = ["plain", b"{}"]
-    put = {"thread": "t", "id": "1", "v": 4, "ts": "", "body": empty, "metadata": empty, "values": values}
-    assert gateway.batch("faults", [{"put": {**put, "versions": dict.fromkeys(values, 1)}}])[0][1] is None
+    gateway.perform("faults", [bare_put("t", values=values)])
     gateway.redis = redis.url
     gateway.restart()
     epoch = gateway.status()["epoch"]
     for _ in range(2):
-        [(found, _)] = gateway.batch("faults", [{"get": {"thread": "t"}}])
+        [found] = gateway.perform("faults", [{"get": {"thread": "t"}}])
         assert found["values"] == values
     assert save(gateway, "t", more=1) == "hot"
     assert gateway.status()["epoch"] == epoch

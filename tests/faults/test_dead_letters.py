@@ -3,6 +3,7 @@
 import pytest
 
 from faults.deployment import settle, sql_alone
+from faults.stores import accept_records, refuse_records
 from faults.threads import NAMESPACE, history, save, sync
 from harness import sql, wait_until
 
@@ -13,25 +14,14 @@ def dead_letters(gateway):
     return gateway.http.get(f"{NAMESPACE}/dead-letters").raise_for_status().json()["items"]
 
 
-def mend(database):
-    sql(database, "DROP TRIGGER refuse ON checkgate.records")
-
-
 @pytest.fixture
 def gateway(launch, database):
     """A gateway whose thread `refused` has one synced checkpoint and three that SQL would not take."""
     gateway = launch()
     save(gateway, "refused", step=0)
     sync(gateway, "refused")
-    sql(
-        database,
-        """CREATE TABLE doomed AS SELECT id FROM checkgate.threads;
-           CREATE FUNCTION refuse() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
-               IF NEW.thread IN (SELECT id FROM public.doomed) THEN RAISE 'refused by the test'; END IF;
-               RETURN NEW;
-           END $$;
-           CREATE TRIGGER refuse BEFORE INSERT ON checkgate.records FOR EACH ROW EXECUTE FUNCTION refuse()""",
-    )
+    [(thread,)] = sql(database, "SELECT id FROM checkgate.threads")
+    refuse_records(database, "INSERT", when=f"NEW.thread = {thread}")
     for step in (1, 2, 3):
         save(gateway, "refused", step=step)
         save(gateway, "neighbour", step=step)
@@ -60,7 +50,7 @@ def test_it_outlives_redis_and_takes_more_writes(gateway, own_redis):
 
 @pytest.mark.parametrize("asked", [True, False])
 def test_it_is_retried(gateway, database, asked):
-    mend(database)
+    accept_records(database)
     if asked:
         sync(gateway, "refused")
     wait_until(lambda: not dead_letters(gateway), "the retry", timeout=0 if asked else 60)

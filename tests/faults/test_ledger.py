@@ -4,10 +4,11 @@ import random
 
 import pytest
 
-from faults.catalogue import faults_for, redis_restarted_empty, run_fault
+from faults.catalogue import faults_for, redis_restarted_empty
 from faults.checks import Broken
 from faults.deployment import Deployment, sql_alone
 from faults.ledger import Ledger
+from faults.trial import run_fault
 from harness.cargo import cargo
 
 

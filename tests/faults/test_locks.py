@@ -5,10 +5,8 @@ import time
 import psycopg
 
 from faults.deployment import settle
+from faults.stores import gateway_connections
 from faults.threads import latest, save
-from harness import sql
-
-BACKENDS = "SELECT count(*) FROM pg_stat_activity WHERE application_name = 'checkgate' AND datname = current_database()"
 
 
 def lock_tables(connection, mode):
@@ -33,5 +31,5 @@ def test_waiting_for_a_lock_leaves_no_connections_behind(launch, database):
         save(gateway, "job", step=1)
         time.sleep(7)
         # One that is closing may overlap with its successor for a moment.
-        assert min(sql(database, BACKENDS)[0][0] for _ in range(5)) <= 2
+        assert 1 <= min(gateway_connections(database) for _ in range(5)) <= 2
     settle([gateway])

@@ -7,7 +7,7 @@ NO_FLUSH = {**SLOW_FLUSH, "flush_ms": 60_000}
 
 
 def configure(gateway, settings):
-    gateway.http.put(f"{NAMESPACE}/policy/settings", json=settings).raise_for_status()
+    gateway.configure("faults", **settings)
 
 
 def post(gateway, thread, **values):

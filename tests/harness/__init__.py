@@ -3,13 +3,14 @@
 Every class is a context manager that starts on entry and cleans up on exit.
 """
 
-from .gateway import ROOT, Gateway, checkgate
+from .gateway import ROOT, Gateway, bare_put, checkgate
 from .postgres import PgBouncer, Postgres, sql
-from .process import Server, free_port, program, wait_until
+from .process import HOST, Server, free_port, program, wait_until
 from .proxy import Proxy
 from .redis import Redis, RedisCluster, RedisSentinel, Valkey
 
 __all__ = [
+    "HOST",
     "ROOT",
     "Gateway",
     "PgBouncer",
@@ -20,6 +21,7 @@ __all__ = [
     "RedisSentinel",
     "Server",
     "Valkey",
+    "bare_put",
     "checkgate",
     "free_port",
     "program",

@@ -30,6 +30,13 @@ def checkgate(*arguments, env=None, timeout=120, **options):
     return subprocess.run(command, env=_environment(env), capture_output=True, text=True, timeout=timeout, **options)
 
 
+def bare_put(thread, id="1", *, values=None, **fields):
+    """A put for the batch route, with nothing in it but what is given. Each value is `[tag, bytes]`."""
+    values, empty = values or {}, ["plain", b"{}"]
+    defaults = {"v": 4, "ts": "", "body": empty, "metadata": empty, "versions": dict.fromkeys(values, 1)}
+    return {"put": {"thread": thread, "id": id, "values": values, **defaults, **fields}}
+
+
 class Gateway(Server):
     """`Gateway("--cache-bytes", 1000, database=url, redis=url)`. With no database it is embedded, in `folder`.
 
@@ -61,6 +68,10 @@ class Gateway(Server):
     def status(self):
         return self.http.get("/v1/status").raise_for_status().json()
 
+    def configure(self, namespace, **settings):
+        """Replaces the settings of the namespace's policy."""
+        self.http.put(f"/v1/namespaces/{namespace}/policy/settings", json=settings).raise_for_status()
+
     def batch(self, namespace, operations):
         """Sends operations to the batch route, and returns an `(answer, failure)` for each."""
         response = self.http.post(
@@ -76,6 +87,13 @@ class Gateway(Server):
                 outcomes[position] = (answer, failure)
             body = body[end:]
         return [outcomes[position] for position in range(len(operations))]
+
+    def perform(self, namespace, operations):
+        """A batch in which nothing may fail. Returns the answers."""
+        outcomes = self.batch(namespace, operations)
+        for operation, (_, failure) in zip(operations, outcomes, strict=True):
+            assert not failure, f"{failure} for {str(operation)[:500]}"
+        return [answer for answer, _ in outcomes]
 
     def close(self):
         self.http.close()

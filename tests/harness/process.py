@@ -102,6 +102,10 @@ class Server:
     def running(self):
         return self.process is not None and self.process.poll() is None
 
+    @property
+    def resident_bytes(self):
+        return psutil.Process(self.process.pid).memory_info().rss
+
     def write_private(self, name, text):
         """Writes a file that only the server's user can read."""
         path = self.folder / name

@@ -1,4 +1,4 @@
-"""A TCP link that a test can cut, freeze and slow down."""
+"""A TCP link that a test can cut and freeze."""
 
 import asyncio
 import contextlib
@@ -14,7 +14,6 @@ class Proxy:
         self.server = server
         self.port = free_port()
         self.address = f"{HOST}:{self.port}"
-        self._delay = 0
         self._flowing = asyncio.Event()
         self._listener = None
         self._links = set()
@@ -32,10 +31,6 @@ class Proxy:
     def freeze(self):
         """Keeps connections open, but holds back every byte until `restore`."""
         self._run(self._freeze())
-
-    def delay(self, seconds):
-        """Holds each piece of data this long, in each direction."""
-        self._delay = seconds
 
     def restore(self):
         self._run(self._restore())
@@ -66,7 +61,6 @@ class Proxy:
         self._flowing.clear()
 
     async def _restore(self):
-        self._delay = 0
         self._flowing.set()
         self._listener = self._listener or await asyncio.start_server(self._accept, HOST, self.port)
 
@@ -88,7 +82,6 @@ class Proxy:
         with contextlib.closing(writer), contextlib.suppress(OSError):
             while True:
                 data = await reader.read(1 << 18)
-                await asyncio.sleep(self._delay)
                 await self._flowing.wait()
                 if not data:
                     return

@@ -35,6 +35,13 @@ class Redis(Server):
         except redis.ConnectionError:
             return False
 
+    def is_in_sync(self):
+        """Of a replica."""
+        return self.client.info("replication")["master_link_status"] == "up"
+
+    def expiring_keys(self):
+        return [key for key in self.client.scan_iter() if self.client.pttl(key) > 0]
+
     def wipe(self):
         """Removes what a stopped server kept on disk."""
         shutil.rmtree(self.folder)
@@ -103,7 +110,7 @@ class RedisSentinel(_Group):
     def assemble(self):
         primary = self.enter_context(Redis(repl_diskless_sync_delay=0))
         replica = self.enter_context(Redis(repl_diskless_sync_delay=0, replicaof=f"{HOST} {primary.port}"))
-        wait_until(lambda: replica.client.info("replication")["master_link_status"] == "up", "the replica to sync")
+        wait_until(replica.is_in_sync, "the replica to sync")
         self.nodes = [primary, replica]
         self.sentinel = self.enter_context(_Sentinel(self.SERVICE, primary))
         self.url = f"redis+sentinel://{self.sentinel.address}/{self.SERVICE}"

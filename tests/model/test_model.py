@@ -26,10 +26,7 @@ class Run:
         self.generator = Generator(self.chance, self.reference)
 
     def send(self, operations):
-        outcomes = self.chance.choice(self.gateways).batch(NAMESPACE, [{name: fields} for name, fields in operations])
-        for operation, (_, failure) in zip(operations, outcomes, strict=True):
-            assert not failure, operation
-        return [answer for answer, _ in outcomes]
+        return self.chance.choice(self.gateways).perform(NAMESPACE, [{name: fields} for name, fields in operations])
 
     def compare(self, operations):
         """Sends one batch. Each operation is drawn only after the reference has applied the one before."""
@@ -144,6 +141,7 @@ def test_redis_and_postgres(start, postgres, seed):
 def test_one_changed_byte_is_noticed(start):
     run = Run(0, [start(Gateway())])
     run.long_run()
+    run.compare_list({}, 200)
     [stored] = [thread for thread in run.reference.threads.values() if thread.checkpoints]
     oldest = stored.checkpoints["", stored.ids("")[0]]
     oldest["body"] = [oldest["body"][0], oldest["body"][1][:-1] + b"\1"]

@@ -2,10 +2,10 @@
 
 import hashlib
 import json
-import re
 from dataclasses import dataclass
 
 from harness import ROOT, Gateway
+from rest.api import metric
 
 SHIPPED = ROOT / "policies/wasm"
 #: Longer than any input of a trial.
@@ -32,10 +32,8 @@ def digest(module):
     return hashlib.sha256(module).hexdigest()
 
 
-def counted(gateway, metric, **labels):
-    """The sum of the series of `checkgate_policy_{metric}_total` that have these labels."""
-    series = re.findall(rf"^checkgate_policy_{metric}_total{{(.*)}} (\d+)$", gateway.http.get("/metrics").text, re.M)
-    return sum(int(count) for found, count in series if all(f'{k}="{v}"' in found for k, v in labels.items()))
+def counted(gateway, name, **labels):
+    return metric(gateway, f"checkgate_policy_{name}_total", **labels)
 
 
 @dataclass

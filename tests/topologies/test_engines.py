@@ -2,7 +2,6 @@
 
 import contextlib
 import subprocess
-import time
 
 import pytest
 
@@ -87,10 +86,9 @@ def test_sentinel_fails_over_under_load(start, postgres, cause):
         group.primary.client.config_resetstat()
 
         def serves_from_the_new_primary():
-            time.sleep(0.2)
             return group.primary.client.info("commandstats").get("cmdstat_evalsha", {"calls": 0})["calls"] > 100
 
-        wait_until(serves_from_the_new_primary, "the gateways to follow", timeout=60)
+        wait_until(serves_from_the_new_primary, "the gateways to follow", timeout=60, interval=0.2)
         ledger.wait_for_service()
 
 

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from harness import Gateway, wait_until
+from harness import Gateway, bare_put, wait_until
 from rest.api import put
 from transfer.agent import TranscriptState, approve, build, history, make_thread, states
 from transfer.commands import Side
@@ -39,10 +39,8 @@ def test_from_embedded_to_postgres_and_back(embedded, hot, tmp_path):
 
 
 def test_more_threads_than_a_page(embedded, hot, tmp_path):
-    put = {"id": "1", "v": 4, "ts": "", "body": ["json", b"{}"], "metadata": ["json", b"{}"], "versions": {}}
     for first in (0, 600):
-        puts = [{"put": {"thread": f"t{n}", "values": {}, **put}} for n in range(first, first + 600)]
-        assert not any(failure for _, failure in hot.gateway.batch(hot.namespace, puts))
+        hot.gateway.perform(hot.namespace, [bare_put(f"t{n}") for n in range(first, first + 600)])
     hot.succeed("export", "--to", tmp_path / "archive")
     embedded.succeed("import", "--from", tmp_path / "archive")
     assert embedded.threads() == {f"t{n}": 1 for n in range(1200)}
