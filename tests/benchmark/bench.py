@@ -5,7 +5,6 @@ import contextlib
 import uuid
 from functools import cached_property
 
-import psutil
 import uvloop
 
 from harness import Gateway, Postgres, Redis, wait_until
@@ -38,16 +37,17 @@ class Bench:
     def gateway(self):
         return self.start(Gateway(database=self.postgres.create_database(), redis=self.redis.url))
 
+    @cached_property
+    def replica(self):
+        """A second gateway on the same stores."""
+        return self.start(Gateway(database=self.gateway.database, redis=self.redis.url))
+
     def close(self):
         self._resources.close()
 
 
 def unique(prefix):
     return f"{prefix}-{uuid.uuid4().hex[:12]}"
-
-
-def set_policy(gateway, namespace, **settings):
-    gateway.http.put(f"/v1/namespaces/{namespace}/policy/settings", json=settings).raise_for_status()
 
 
 def drain(gateway):
@@ -62,7 +62,3 @@ def make_cold(gateway, redis):
     gateway.stop()
     redis.client.flushall()
     gateway.start()
-
-
-def resident_bytes(server):
-    return psutil.Process(server.process.pid).memory_info().rss

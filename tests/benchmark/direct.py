@@ -7,7 +7,7 @@ import time
 
 import ormsgpack
 
-from harness.process import HOST
+from harness import HOST
 
 FILL_BATCH = 500
 # The gateway closes a connection that is idle for 30 s.
@@ -49,8 +49,7 @@ def put_writes(thread, step, channel, value):
 def fill(gateway, namespace, operations):
     operations = iter(operations)
     while batch := list(itertools.islice(operations, FILL_BATCH)):
-        failures = [failure for _, failure in gateway.batch(namespace, batch) if failure]
-        assert not failures, failures[0]
+        gateway.perform(namespace, batch)
 
 
 class Caller:

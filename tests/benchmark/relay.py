@@ -5,8 +5,7 @@ import selectors
 import socket
 import sys
 
-from harness import Server
-from harness.process import HOST
+from harness import HOST, Server
 
 
 class Relay(Server):

@@ -1,5 +1,7 @@
 """Markdown tables, and the figures in them."""
 
+MEASURES = ("Measure", "Result", "Target")
+
 
 class Table:
     def __init__(self, title, *columns):

@@ -4,7 +4,7 @@ import asyncio
 import json
 from dataclasses import dataclass
 
-from harness.process import HOST
+from harness import HOST
 
 _LONGEST_EVENT = 2**26
 

@@ -3,8 +3,10 @@
 from .calls import calls, write_through
 from .events import events
 from .graphs import embedded, graphs, links, sync, typescript
+from .memory import memory, soak
+from .policy import policy
 from .reads import cold, history
-from .rest import memory, policy, rest, soak
+from .rest import rest
 from .storage import storage
 from .wide import wide_checkpoints, wide_threads, wide_values
 

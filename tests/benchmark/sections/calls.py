@@ -5,7 +5,7 @@ import time
 
 from langgraph.checkpoint.base import empty_checkpoint
 
-from ..bench import set_policy, unique
+from ..bench import unique
 from ..compare import PGBOUNCER, POSTGRES, VALKEY, Target, comparison, interleave
 from ..peers import CheckgatePeer, PostgresPeer, every_peer
 from ..report import number
@@ -97,7 +97,7 @@ def calls(bench):
 
 def write_through(bench):
     """the same calls from 50 callers, each write acknowledged by PostgreSQL"""
-    set_policy(bench.gateway, "default", consistency="write-through")
+    bench.gateway.configure("default", consistency="write-through")
     probe = bench.gateway.http.post("/v1/namespaces/default/threads/probe/checkpoints", json={"values": {"a": 1}})
     assert probe.json()["durability"] == "durable"
     peers = [CheckgatePeer(bench.gateway), PostgresPeer(bench.postgres.create_database())]

@@ -5,12 +5,9 @@ import contextlib
 import json
 import time
 
-from harness import Gateway
-
 from .. import direct
-from ..bench import resident_bytes
 from ..loads import ANSWER_CHARACTERS
-from ..report import Table, duration, percentile, size, verdict
+from ..report import MEASURES, Table, duration, percentile, size, verdict
 from ..stream import Stream
 
 OPENING_AT_ONCE = 100
@@ -19,7 +16,7 @@ DEADLINE_SECONDS = 120
 
 def events(bench):
     """from acknowledgement to event through another replica, a message's cost, and 10,000 open streams"""
-    replica = bench.start(Gateway(database=bench.gateway.database, redis=bench.redis.url))
+    replica = bench.replica
     caller = bench.start(contextlib.closing(direct.Caller(bench.gateway, "default")))
     count = bench.size(10_000, 100)
     delays, patch_bytes, resident = (
@@ -31,7 +28,7 @@ def events(bench):
         )
     )
     p99 = percentile(delays, 0.99)
-    table = Table("Events, written through one gateway and read through another", "Measure", "Result", "Target")
+    table = Table("Events, written through one gateway and read through another", *MEASURES)
     table.add("From acknowledgement to event, median", duration(percentile(delays, 0.5)), "")
     table.add("From acknowledgement to event, p99", duration(p99), verdict("under 10 ms", p99 < 0.010))
     costs_one = verdict("one message", patch_bytes < 2 * ANSWER_CHARACTERS)
@@ -85,7 +82,7 @@ async def _many_streams(bench, caller, replica, count):
     for thread, stream in zip(threads, streams, strict=True):
         saved = _post(caller, thread, {"state": bench.prose(2048)})
         assert (await stream.next("checkpoint")).data["id"] == saved
-    resident = resident_bytes(replica)
+    resident = replica.resident_bytes
     for stream in streams:
         stream.close()
     return resident

@@ -42,7 +42,7 @@ def cold(bench):
     load = loads.chat(bench)
     graph = load.build(CheckgateSaver(bench.gateway.url), asynchronous=True)
     bench.run(play_checked(graph, load, [{"configurable": {"thread_id": "chat"}}]))
-    [(original, _)] = bench.gateway.batch("default", [{"get": {"thread": "chat"}}])
+    [original] = bench.gateway.perform("default", [{"get": {"thread": "chat"}}])
     threads = _copies(bench, "chat", bench.size(15, 2))
 
     with _cold_caller(bench, len(threads)) as caller:
