@@ -1,5 +1,6 @@
 """Seeded operations that a saver could send, drawn from the state of the reference."""
 
+import collections
 import itertools
 import json
 
@@ -8,6 +9,13 @@ from model.reference import SPECIAL_INDEXES
 THREADS = ["a", "b", "with space/and {braces}", "nul\0and ünïcode", "x" * 1000]
 SCOPES = ["", "", "", "child", "child|grandchild"]
 CHANNELS = ["messages", "documents", "flag", "rare", "odd\0name"]
+# By path. LangGraph's forms of both are stored shorter than any other.
+TASKS = {
+    "~z": "task-0",
+    "": "task-1",
+    "~__pregel_pull, agent": "1f20843b-b334-6c17-bfff-395643c81db5",
+    "~__pregel_push, 0000000001": "1F20843B-B334-6C17-BFFF-395643C81DB5",
+}
 TAGS = ["bytes", "bytes", "bytes", "custom+cipher"]
 
 
@@ -19,6 +27,7 @@ class Generator:
         self.slow_clock = itertools.count(1)
         self.upcoming_id = self._tick()
         self.last_puts = {}
+        self.recent_values = collections.defaultdict(lambda: collections.deque(maxlen=4))
 
     def any_id(self, thread, ns):
         ids = self.reference.thread(thread).ids(ns)
@@ -49,7 +58,7 @@ class Generator:
             "body": ["opaque", chance.randbytes(8) + bytes(200)],
             "metadata": ["json", json.dumps(metadata).encode()],
             "versions": {**base["versions"], **dict.fromkeys(changed, version)},
-            "values": {name: self._edit(base["values"].get(name)) for name in changed},
+            "values": {name: self._value(thread, base["values"].get(name)) for name in changed},
         }
         self.last_puts[thread] = put
         return "put", put
@@ -65,10 +74,10 @@ class Generator:
         if ns not in stored.latest:
             return self.put(thread, ns)
         id = chance.choice([stored.latest[ns], stored.latest[ns], self.any_id(thread, ns), self.upcoming_id])
-        task = chance.randrange(3)
+        path, task = chance.choice(list(TASKS.items()))
         channels = chance.choices([*CHANNELS, *CHANNELS, *SPECIAL_INDEXES], k=chance.randint(1, 3))
-        writes = [[channel, ["bytes", chance.randbytes(chance.randrange(40))]] for channel in channels]
-        fields = {"task": f"task-{task}", "path": ["~z", "", "~a"][task], "writes": writes}
+        writes = [[channel, self._value(thread, None) or ["null", b""]] for channel in channels]
+        fields = {"task": task, "path": path, "writes": writes}
         return "put_writes", {"thread": thread, "ns": ns, "id": id, **fields}
 
     def get(self, thread, ns):
@@ -94,6 +103,18 @@ class Generator:
 
     def _tick(self):
         return f"{next(self.clock):08}"
+
+    def _value(self, thread, own):
+        """Mostly an edit of `own`. Graphs also pass on what another channel or a task just had, as it is or edited."""
+        chance, recent = self.chance, self.recent_values[thread]
+        if recent and chance.random() < (0.05 if own else 0.5):
+            passed = chance.choice(recent)
+            value = chance.choice([passed, self._edit(passed)])
+        else:
+            value = self._edit(own)
+        if value:
+            recent.append(value)
+        return value
 
     def _edit(self, blob):
         """The ways a channel changes: it grows, loses its front, is edited, replaced or emptied."""
