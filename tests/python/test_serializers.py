@@ -14,6 +14,7 @@ import pytest
 from langchain_core.messages import AIMessage
 from langgraph.checkpoint.serde.encrypted import EncryptedSerializer
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
+from langgraph.checkpoint.serde.types import TASKS
 from langgraph.types import Command, Send
 
 from checkgate import CheckgateSaver
@@ -127,3 +128,21 @@ def test_strict_mode_revives_only_the_types_of_the_state(embedded_gateway, names
     env = {**os.environ, "LANGGRAPH_STRICT_MSGPACK": "true", "PYTHONPATH": str(ROOT / "clients/python/src")}
     output = subprocess.check_output([sys.executable, "-c", STRICT_RUN, embedded_gateway.url, namespace], env=env)
     assert json.loads(output) == {"declared": "Declared", "other": "dict"}
+
+
+class Urgent(Send):
+    pass
+
+
+@pytest.mark.parametrize("serde", [JsonPlusSerializer(), JsonPlusSerializer(pickle_fallback=True), Compressing()])
+def test_sends_are_stored_as_the_serializer_writes_them(embedded_gateway, namespace, serde):
+    sends = [Send("node", arg) for arg in (*VALUES.values(), Send("inner", 1))]
+    sends += [Send("node", 1, timeout=5), Urgent("node", 1), "no send"]
+    if getattr(serde, "pickle_fallback", False):
+        sends.append(Send("node", Fraction(1, 3)))
+    saver = CheckgateSaver(embedded_gateway.url, namespace=namespace, serde=serde)
+    config = saver.put(*put_arguments(thread(), {TASKS: sends}))
+    saver.put_writes(config, [(TASKS, send) for send in sends], "task")
+    [(stored, _)] = embedded_gateway.batch(namespace, [{"get": {"thread": "t"}}])
+    assert tuple(stored["values"][TASKS]) == serde.dumps_typed(sends)
+    assert [tuple(write[2]) for write in stored["writes"]] == [serde.dumps_typed(send) for send in sends]

@@ -10,12 +10,27 @@ from typing import Any
 
 import ormsgpack
 from langgraph.checkpoint.serde.base import SerializerProtocol
-from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
+from langgraph.checkpoint.serde.jsonplus import EXT_CONSTRUCTOR_POS_ARGS, JsonPlusSerializer
+from langgraph.checkpoint.serde.types import TASKS
 
 Blob = tuple[str, bytes]
 
 # Revives only the types that LangGraph lists as safe, whatever the user's serializer allows.
 _READABLE = JsonPlusSerializer(allowed_msgpack_modules=None)
+
+
+def dump_value(serde: SerializerProtocol, channel: str, value: Any) -> Blob:
+    if channel == TASKS and type(serde) is JsonPlusSerializer and not serde.pickle_fallback:
+        value = [_packed_send(serde, send) for send in value] if type(value) is list else _packed_send(serde, value)
+    return serde.dumps_typed(value)
+
+
+def _packed_send(serde: JsonPlusSerializer, send: Any) -> Any:
+    """The bytes that the serializer would write, without its slow check of each `Send` against a protocol."""
+    name = (type(send).__module__, type(send).__name__)
+    if name != ("langgraph.types", "Send") or getattr(send, "timeout", None) is not None:
+        return send
+    return ormsgpack.Ext(EXT_CONSTRUCTOR_POS_ARGS, serde.dumps_typed((*name, (send.node, send.arg)))[1])
 
 
 def load_value(serde: SerializerProtocol, blob: Blob) -> Any:

@@ -14,7 +14,7 @@ from langgraph.checkpoint.serde.base import SerializerProtocol
 from langgraph.checkpoint.serde.types import _TranscriptRef, _TranscriptWrite
 
 from . import _forks
-from ._blobs import dump_body, dump_readable
+from ._blobs import dump_body, dump_readable, dump_value
 from ._failures import invalid
 from ._wire import Operation
 
@@ -83,7 +83,7 @@ def _values(
     serde: SerializerProtocol, state: Mapping[str, Any], channels: Iterable[str], transcripts: Mapping[str, Any]
 ) -> dict[str, tuple[str, bytes] | None]:
     return {
-        channel: serde.dumps_typed(state[channel]) if channel in state else None
+        channel: dump_value(serde, channel, state[channel]) if channel in state else None
         for channel in channels
         if channel not in transcripts
     }
@@ -111,7 +111,7 @@ def put_writes(
         raise invalid("writes need the checkpoint_id that they belong to in the config")
     fields["task"] = task_id
     fields["path"] = task_path
-    fields["writes"] = [(channel, serde.dumps_typed(value)) for channel, value in writes]
+    fields["writes"] = [(channel, dump_value(serde, channel, value)) for channel, value in writes]
     return {"put_writes": fields}
 
 
