@@ -63,7 +63,9 @@ impl Driver {
                 sleep(POLL_WHILE_SWITCHING).await;
             }
         });
-        match left.await {
+        let left = left.await;
+        self.stores.stop_serving(None);
+        match left {
             Err(_) if self.stores.keeps_commits() => Err(Code::Unavailable.because(
                 "stopped before everything was synced; the backlog stays in Redis for the next gateway to drain",
             )),

@@ -21,8 +21,6 @@ use crate::api::error::{Error, Result};
 
 /// What a record costs in memory beyond its bytes.
 const RECORD_OVERHEAD: usize = 300;
-/// Not empty, since comparing with an empty slice takes a slow path in the C library.
-const BELOW_ALL_KEYS: Bytes = Bytes::from_static(&[0]);
 const ABOVE_ALL_KEYS: Bytes = Bytes::from_static(&[0xff]);
 
 pub struct Thread {
@@ -57,7 +55,7 @@ impl Thread {
             records: BTreeMap::new(),
             index: BTreeSet::new(),
             subgraphs: BTreeSet::new(),
-            keys: Ranges::of(BELOW_ALL_KEYS, ABOVE_ALL_KEYS),
+            keys: Ranges::of(Bytes::new(), ABOVE_ALL_KEYS),
             seqs: Ranges::of(0, u64::MAX),
             memo: Mutex::default(),
             last_written: HashMap::new(),
@@ -124,9 +122,7 @@ impl Thread {
             Need::Span { from, to } => self.seqs.add(from, to),
             Need::Records(seqs) if seqs.iter().all(|seq| self.records.contains_key(seq)) => {}
             Need::Records(_) => return Err(Error::corrupt("a record is missing")),
-            Need::Whole => {
-                (self.keys, self.seqs) = (Ranges::of(BELOW_ALL_KEYS, ABOVE_ALL_KEYS), Ranges::of(0, u64::MAX))
-            }
+            Need::Whole => (self.keys, self.seqs) = (Ranges::of(Bytes::new(), ABOVE_ALL_KEYS), Ranges::of(0, u64::MAX)),
         }
         Ok(())
     }
@@ -171,7 +167,7 @@ impl Thread {
     }
 
     pub fn is_whole(&self) -> bool {
-        *self.seqs.floor(&u64::MAX) == 0 && *self.keys.floor(&ABOVE_ALL_KEYS) <= BELOW_ALL_KEYS
+        *self.seqs.floor(&u64::MAX) == 0 && self.keys.floor(&ABOVE_ALL_KEYS).is_empty()
     }
 
     /// A record that something refers to, and so has to exist.

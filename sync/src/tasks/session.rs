@@ -96,7 +96,7 @@ impl Session {
     }
 
     async fn run(self: Arc<Self>) {
-        let _syncing = AbortOnDropHandle::new(tokio::spawn(self.syncer.clone().run()));
+        let _syncing = self.syncer.clone().start();
         let _hearing = AbortOnDropHandle::new(tokio::spawn(hints::subscribe(self.shared.clone(), self.redis.clone())));
         self.redis.ended().run_until_cancelled(self.clone().watch()).await;
         if let Some(cause) = self.redis.cause() {

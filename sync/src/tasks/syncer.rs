@@ -12,6 +12,8 @@ use std::{
 
 use bytes::Bytes;
 use futures_util::{StreamExt, TryStreamExt, future::try_join_all, stream};
+use tokio::runtime::Handle;
+use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::backlog::{Backlog, Stretch};
 use crate::{
@@ -42,8 +44,16 @@ pub struct Syncer {
 }
 
 impl Syncer {
-    /// Syncs each namespace when it is due, until it is cancelled.
-    pub async fn run(self: Arc<Self>) {
+    /// Syncs each namespace when it is due, until the guard is dropped. Preparing a transaction takes milliseconds, so
+    /// this has a thread of its own, where no request waits behind it.
+    pub fn start(self: Arc<Self>) -> DropGuard {
+        let (runtime, stop) = (Handle::current(), CancellationToken::new());
+        let syncing = stop.clone().run_until_cancelled_owned(self.run());
+        tokio::task::spawn_blocking(move || runtime.block_on(syncing));
+        stop.drop_guard()
+    }
+
+    async fn run(self: Arc<Self>) {
         let mut last_cause = String::new();
         loop {
             let keys = self.backlog.due().await;
