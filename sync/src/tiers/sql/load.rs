@@ -24,7 +24,7 @@ use crate::{
 };
 
 /// The first read of an operation takes this many records, and each further one takes more.
-const FIRST_PAGE: usize = 64;
+const FIRST_PAGE: usize = 32;
 const SPAN_BYTES: u64 = 4 << 20;
 const COLUMNS: &str = "seq, base, lookup, data";
 
@@ -191,7 +191,7 @@ impl Transaction<'_> {
 
     async fn fetch(&mut self, stored: &Stored, need: Need, round: u32) -> Tiered<(Need, Vec<Record>)> {
         let thread = Param::from(stored.id);
-        let page = FIRST_PAGE << (2 * round.min(5));
+        let page = FIRST_PAGE << (2 * round).min(11);
         let (met, condition) = match need {
             Need::Whole => return Ok((need, self.all_records(stored).await?)),
             Need::Keys { low, high } => {
