@@ -9,11 +9,12 @@ import ormsgpack
 
 PREFIX = "/state/gate"
 LOSE_ANSWER = "lose the answer"
+CUT_STREAM = "cut the stream"
 
 
 class Front(ThreadingHTTPServer):
-    """`script` lists what happens to the next requests: LOSE_ANSWER, the `(status, body)` to answer with, or the
-    number of bytes after which the answer ends in good order.
+    """`script` lists what happens to the next requests: LOSE_ANSWER, CUT_STREAM, the `(status, body)` to answer with,
+    or the number of bytes after which the answer ends in good order.
     """
 
     request_queue_size = 256
@@ -49,6 +50,9 @@ class _Handler(BaseHTTPRequestHandler):
         step = self.server.script.pop(0) if self.server.script else None
         if isinstance(step, tuple):
             return self.answer(step[0], "text/html", [step[1]])
+        if step == CUT_STREAM:
+            self.close_connection = True
+            return self.begin(200, "text/event-stream")
         headers = {name: self.headers[name] for name in ("content-type", "authorization") if name in self.headers}
         path = self.path.removeprefix(PREFIX)
         with self.server.gateway.http.stream(self.command, path, content=body, headers=headers) as response:
@@ -62,11 +66,14 @@ class _Handler(BaseHTTPRequestHandler):
 
     do_GET = do_POST = relay
 
-    def answer(self, status, content_type, chunks):
+    def begin(self, status, content_type):
         self.send_response(status)
         self.send_header("content-type", content_type)
         self.send_header("transfer-encoding", "chunked")
         self.end_headers()
+
+    def answer(self, status, content_type, chunks):
+        self.begin(status, content_type)
         with contextlib.suppress(OSError, httpx.TransportError):
             for chunk in chunks:
                 # A proxy need not keep frames whole.

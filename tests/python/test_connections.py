@@ -8,14 +8,15 @@ import ssl
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
-import psutil
+import psutilimport types
+
 import pytest
 import trustme
 import uvloop
 
 from checkgate import CheckgateError, CheckgateSaver, InvalidRequestError, UnavailableError
 from harness import Gateway, Proxy, wait_until
-from python.front import LOSE_ANSWER, Front
+from python.front import CUT_STREAM, LOSE_ANSWER, Front
 from python.graphs import chain, history, logs, put_arguments, thread, two_steps, values_of
 
 
@@ -176,6 +177,14 @@ async def test_https_behind_a_path_prefix(embedded_gateway, namespace, start, tm
     assert values_of(await saver.aget_tuple(thread())) == state
     assert await aput_and_get(saver, "small") == next(saver.follow("small")).values["name"]
     assert {found["thread_id"] for found in saver.search_threads()} == {"t", "small"}
+
+
+def test_a_stream_that_is_cut_as_it_opens_is_reopened_after_a_pause(front, namespace, monkeypatch):
+    pauses = []
+    monkeypatch.setattr("checkgate._follow.time", types.SimpleNamespace(sleep=pauses.append))
+    front.script = [CUT_STREAM] * 3
+    assert next(CheckgateSaver(front.url, namespace=namespace).follow("t")).id is None
+    assert len(pauses) == 3 and min(pauses) > 0
 
 
 def test_a_proxys_outage_pages_are_retried(front, namespace, call):

@@ -84,7 +84,8 @@ class _Stream:
 
     def pause_after(self, error: UnavailableError) -> float:
         self._retries = self._retries or Retries(self._endpoint)
-        return self._retries.pause_after(error)
+        # Never at once: a proxy may cut every stream just after it opens.
+        return self._retries.pause_after(error) or _REOPEN_SECONDS
 
     def feed(self, data: bytes) -> Iterator[ThreadState]:
         *ends, rest = data.split(b"\n")
