@@ -6,10 +6,10 @@ import multiprocessing
 import random
 import ssl
 import threading
+import types
 from concurrent.futures import ThreadPoolExecutor
 
-import psutilimport types
-
+import psutil
 import pytest
 import trustme
 import uvloop
