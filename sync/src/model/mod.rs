@@ -17,6 +17,7 @@ pub mod list;
 mod memo;
 pub mod metadata;
 pub mod msgpack;
+mod packing;
 mod patch;
 pub mod post;
 pub mod prune;

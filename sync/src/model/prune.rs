@@ -6,12 +6,13 @@ use bytes::Bytes;
 
 use super::{
     Halt, Need, Step,
-    change::{Change, pack},
+    change::Change,
     codec::{decode, encode},
     commit::Origin,
     history::is_internal,
     metadata::{COUNTERS, Metadata},
     now,
+    packing::pack,
     read::Found,
     record::{Body, Header, Kind, Manifest, Record, Slot, TaskWrites},
     thread::Thread,
