@@ -2,8 +2,9 @@
 
 import subprocess
 
+from faults.stores import found_in, sql_content
 from faults.threads import NAMESPACE, latest, save
-from harness import Gateway, program, sql, wait_until
+from harness import Gateway, program, wait_until
 
 
 def clock_behind_by(minutes):
@@ -19,7 +20,7 @@ def write(gateway, thread, checkpoint):
 
 def test_the_sweep_and_a_prune_erase_only_what_is_an_hour_old(start, database):
     def is_stored(note):
-        return any(note.encode() in data for (data,) in sql(database, "SELECT data FROM checkgate.records"))
+        return bool(found_in(sql_content(database), [note.encode()]))
 
     for minutes in (70, 50):
         with Gateway(database=database, env=clock_behind_by(minutes)) as earlier:

@@ -62,8 +62,8 @@ impl Driver {
             while !self.try_to_leave().await.unwrap_or(false) {
                 sleep(POLL_WHILE_SWITCHING).await;
             }
-        });
-        let left = left.await;
+        })
+        .await;
         self.stores.stop_serving(None);
         match left {
             Err(_) if self.stores.keeps_commits() => Err(Code::Unavailable.because(

@@ -10,8 +10,8 @@ use super::{
     codec::decode,
     key::{decode_cursor, digest},
     metadata::Filter,
-    read::{Found, answer_bytes},
-    record::{Header, Kind, Manifest, Record, Slot, just_above},
+    read::{Found, answer_bytes, slots},
+    record::{Header, Kind, Record, Slot, just_above},
     thread::Thread,
 };
 use crate::api::{batch::List, error::Result, limits, names::check_size};
@@ -114,7 +114,7 @@ impl Thread {
         if values && !self.is_whole() {
             let mut seqs = Vec::new();
             for found in page.clone().rev() {
-                self.with_slots(found, |slots| seqs.extend(slots.filter_map(Slot::seq)))?;
+                seqs.extend(self.value_seqs(found)?);
             }
             self.require(seqs)?;
         }
@@ -129,16 +129,11 @@ impl Thread {
         Ok(answer_bytes(&decode(&bytes)?, &self.pending(found.header.ns, found.id, None)?))
     }
 
-    /// Visits the slots of a checkpoint's channels and writes.
-    pub(super) fn with_slots<T>(
-        &self,
-        found: &Found,
-        visit: impl FnOnce(&mut dyn Iterator<Item = &Slot>) -> T,
-    ) -> Step<T> {
+    /// The records that hold a checkpoint's values and writes.
+    pub(super) fn value_seqs(&self, found: &Found) -> Step<Vec<u64>> {
         let bytes = self.manifest_bytes(found)?;
-        let manifest: Manifest = decode(&bytes)?;
         let writes = self.pending(found.header.ns, found.id, None)?;
-        Ok(visit(&mut manifest.slots().chain(writes.iter().map(|write| &write.row.slot))))
+        Ok(slots(&decode(&bytes)?, &writes).filter_map(Slot::seq).collect())
     }
 }
 

@@ -48,10 +48,12 @@ impl Thread {
 
 impl Change {
     /// Adds a record that holds `bytes` as a difference from `base`, or whole if that is better.
+    /// It takes the place of `superseded` in the memo.
     pub fn add_packed<'a>(
         &mut self,
         lookup: Bytes,
-        (base, superseded): (Option<Base>, Option<u64>),
+        base: Option<Base>,
+        superseded: Option<u64>,
         bytes: &'a Bytes,
         body: impl FnOnce(Delta<'a>) -> Body<'a>,
     ) -> u64 {
@@ -81,7 +83,7 @@ impl Change {
         let affordable =
             |base: &Base| unscanned.checked_sub(base.bytes.len()).inspect(|rest| unscanned = *rest).is_some();
         let base = bases.into_iter().filter(affordable).find(|base| base.resembles(bytes)).or(fallback);
-        let seq = self.add_packed(Bytes::new(), (base, own().next()), bytes, Body::Value);
+        let seq = self.add_packed(Bytes::new(), base, own().next(), bytes, Body::Value);
         Slot::Stored { tag, seq, size: bytes.len() }
     }
 

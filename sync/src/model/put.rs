@@ -233,7 +233,7 @@ impl Thread {
         };
         let bytes = Bytes::from(encode(new.manifest));
         let (lookup, base) = (Kind::Checkpoint.key(new.id.as_bytes()), new.base.map(|base| base.record.seq));
-        let seq = change.add_packed(lookup, (base.and_then(|seq| self.base(seq)), base), &bytes, |manifest| {
+        let seq = change.add_packed(lookup, base.and_then(|seq| self.base(seq)), base, &bytes, |manifest| {
             let Finished { ns, parent, runtime, warning, .. } = new;
             let parent = parent.map(Short::from);
             Body::Checkpoint(Header { ns, parent, metadata: tagged, runtime, latest: is_latest, warning, manifest })

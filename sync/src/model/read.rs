@@ -39,10 +39,15 @@ pub struct Pending<'a> {
     pub row: WriteRow<'a>,
 }
 
+/// The slots of a checkpoint's channels and writes.
+pub(super) fn slots<'a>(manifest: &'a Manifest, writes: &'a [Pending]) -> impl Iterator<Item = &'a Slot<'a>> {
+    manifest.slots().chain(writes.iter().map(|write| &write.row.slot))
+}
+
 /// About the size of a checkpoint in an answer, which repeats a task's id and path for each of its writes.
 pub(super) fn answer_bytes(manifest: &Manifest, writes: &[Pending]) -> usize {
-    let writes = writes.iter().flat_map(|write| [write.row.slot.size(), write.task.len(), write.path.len()]);
-    manifest.slots().map(Slot::size).chain(writes).fold(0, usize::saturating_add)
+    let repeated = writes.iter().map(|write| write.task.len() + write.path.len());
+    slots(manifest, writes).map(Slot::size).chain(repeated).fold(0, usize::saturating_add)
 }
 
 impl<'a> Found<'a> {
@@ -165,12 +170,10 @@ impl Thread {
         Ok(Write(task.to_string(), row.channel.into(), self.written_blob(row)?, path.to_string(), row.index))
     }
 
-    /// Makes sure that all of a checkpoint's values are at hand, and that the memo can hold them. Gives [`answer_bytes`].
-    pub(super) fn gather(&self, manifest: &Manifest, writes: &[Pending]) -> Step<usize> {
-        let bytes = answer_bytes(manifest, writes);
-        self.memo.lock().make_room_for(bytes);
-        self.require(manifest.slots().chain(writes.iter().map(|write| &write.row.slot)).filter_map(Slot::seq))?;
-        Ok(bytes)
+    /// Makes sure that all of a checkpoint's values are at hand, and that the memo can hold them.
+    pub(super) fn gather(&self, manifest: &Manifest, writes: &[Pending]) -> Step<()> {
+        self.memo.lock().make_room_for(slots(manifest, writes).map(Slot::size).fold(0, usize::saturating_add));
+        self.require(slots(manifest, writes).filter_map(Slot::seq))
     }
 
     pub(super) fn manifest_bytes(&self, found: &Found) -> Step<Bytes> {
@@ -182,7 +185,8 @@ impl Thread {
         let bytes = self.manifest_bytes(found)?;
         let manifest: Manifest = decode(&bytes)?;
         let writes = self.pending(found.header.ns, found.id, None)?;
-        let share = Share::take(self.gather(&manifest, &writes)?)?;
+        self.gather(&manifest, &writes)?;
+        let share = Share::take(answer_bytes(&manifest, &writes))?;
         let sends = self.sends(found, &manifest)?;
         self.require(sends.iter().filter_map(|send| send.row.slot.seq()))?;
 

@@ -10,7 +10,7 @@ use super::{
     commit::Image,
     ranges::Ranges,
     read::Found,
-    record::{Kind, Manifest, Record, Slot},
+    record::{Kind, Manifest, Record},
     thread::Thread,
 };
 use crate::api::limits;
@@ -51,7 +51,7 @@ impl Thread {
         heads.extend(self.latest("")?);
         let mut seqs = Vec::new();
         for head in &heads {
-            self.with_slots(head, |slots| seqs.extend(slots.filter_map(Slot::seq)))?;
+            seqs.extend(self.value_seqs(head)?);
             let bytes = self.manifest_bytes(head)?;
             let ancestors = self.loaded_ancestry(head, decode::<Manifest>(&bytes)?.open_channels())?;
             seqs.extend(ancestors.iter().flat_map(|ancestor| ancestor.value_seqs()));

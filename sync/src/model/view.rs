@@ -8,7 +8,7 @@ use super::{
     codec::decode,
     commit::{Position, Summary},
     history::is_trigger,
-    read::Found,
+    read::{Found, answer_bytes},
     record::{Channel, Header, Manifest, Slot, WriteRow},
     render::{render, render_text},
     rfc3339,
@@ -101,8 +101,9 @@ impl Thread {
         let manifest: Manifest = decode(&bytes)?;
         let writes = self.pending(found.header.ns, found.id, None)?;
         let mut view = self.empty_view(name, found.header.ns).view;
-        let _share = Share::take(if with_values { self.gather(&manifest, &writes)? } else { 0 })?;
+        let _share = Share::take(if with_values { answer_bytes(&manifest, &writes) } else { 0 })?;
         if with_values {
+            self.gather(&manifest, &writes)?;
             for channel in manifest.channels.iter().filter(|channel| is_shown(channel)) {
                 match self.channel_json(found.header.ns, &manifest, channel)? {
                     Some(Ok(value)) => drop(view.values.insert(channel.name.to_owned(), value)),
